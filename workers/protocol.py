@@ -1,21 +1,36 @@
 """What a worker and the dashboard send each other over HTTP."""
 
-from typing import Annotated
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 import zstandard
 
 from collectors.errors import ConfigError
-from collectors.report import REPORT_FORMAT, Report
+from collectors.report import REPORT_FORMAT, Gpu, Report, Tool
 
 ATTEMPT_HEADER = "Boundwatch-Attempt"
 MAX_UPLOAD_BYTES = 256 << 20  # compressed
 MAX_REPORT_BYTES = 2048 << 20
+PROTOCOL = 2
+OLDEST_PROTOCOL = 1  # such a worker says nothing of itself, and only measures
+PRESENCE_SECONDS = 20  # an idle worker makes itself heard at least this often
+LOG_TAIL_CHARACTERS = 32_000
+
+Task = Literal["measure", "advise", "tune"]
+_T = TypeVar("_T")
 
 
 class ClaimRequest(msgspec.Struct):
+    """A worker's description of itself. It goes with each claim, and alone to say that the worker is there."""
+
     worker: Annotated[str, msgspec.Meta(pattern=r"^[^\x00-\x1f]{1,200}$")]
     queues: list[Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]{1,64}$")]]
+    protocol: int = OLDEST_PROTOCOL
+    version: str = ""
+    sandbox: str = ""  # what isolates its builds; empty if nothing does
+    gpus: list[Gpu] = []
+    tools: list[Tool] = []
+    trouble: str = ""  # why it takes no jobs for now, such as a full disk
 
 
 class Claim(msgspec.Struct):
@@ -26,18 +41,37 @@ class Claim(msgspec.Struct):
     sha: str
     build: str
     config: str
+    task: Task = "measure"
+    kernel: str = ""  # the key of the kernel to tune
+    is_trusted: bool = True  # if not, it is a fork's code, which only a sandbox may run
+    allow_network: bool = True
+
+
+class Heartbeat(msgspec.Struct):
+    log_tail: str = ""
 
 
 class Upload(msgspec.Struct):
-    report: Report
+    report: Report  # for advice and tuning, it holds only the build's name and any error
     log: str
+    result: msgspec.Raw = msgspec.Raw(b"null")  # the advice or the tuning
 
 
 def encode_upload(upload: Upload) -> bytes:
-    return zstandard.compress(msgspec.json.encode(upload))
+    return pack(upload)
 
 
 def decode_upload(body: bytes) -> Upload:
+    upload = unpack(body, Upload)
+    check_report(upload.report)
+    return upload
+
+
+def pack(message: object) -> bytes:
+    return zstandard.compress(msgspec.json.encode(message))
+
+
+def unpack(body: bytes, kind: type[_T]) -> _T:
     try:
         with zstandard.ZstdDecompressor().stream_reader(body) as reader:
             text = bytearray()
@@ -45,15 +79,19 @@ def decode_upload(body: bytes) -> Upload:
                 text += chunk
         if len(text) > MAX_REPORT_BYTES:
             raise ConfigError(f"The report is larger than {MAX_REPORT_BYTES >> 20} MiB.")
-        # PostgreSQL cannot store a NUL, and a corrupt name in a binary can hold one.
-        upload = msgspec.json.decode(text.replace(b"\\\\", b"\\u005c").replace(b"\\u0000", b"?"), type=Upload)
+        return decode_json(text, kind)
     except (zstandard.ZstdError, msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
         raise ConfigError(f"The report cannot be read: {error}.") from None
-    _check(upload.report)
-    return upload
 
 
-def _check(report: Report) -> None:
+def decode_json(text: bytes | bytearray, kind: type[_T]) -> _T:
+    """PostgreSQL cannot store a NUL, and a corrupt name in a binary can hold one."""
+    if b"\\u0000" in text:
+        text = text.replace(b"\\\\", b"\\u005c").replace(b"\\u0000", b"?")
+    return msgspec.json.decode(text, type=kind)
+
+
+def check_report(report: Report) -> None:
     """The report comes out of a sandbox in which other people's code ran."""
     if report.format != REPORT_FORMAT:
         raise ConfigError(f"The report has format {report.format}, and this site reads {REPORT_FORMAT}.")
