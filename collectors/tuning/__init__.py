@@ -1,0 +1,1 @@
+"""Choose a kernel's bounds by timing the project's own program."""
