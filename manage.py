@@ -11,6 +11,10 @@ from collectors.errors import BoundwatchError
 COMMANDS = {
     "scan": ("collectors.commands.scan", "List the kernels in built files and folders."),
     "check": ("collectors.commands.check", "Build, launch and judge a checkout."),
+    "advise": ("collectors.commands.advise", "Compile the ways out of each finding, and prove a patch."),
+    "tune": ("collectors.commands.tune", "Time a kernel under each candidate bound."),
+    "translate": ("collectors.commands.translate", "Give the same bounds in CUDA, HIP and SYCL."),
+    "export": ("collectors.commands.export", "Write each kernel's largest launch, for autotuners."),
     "init": ("collectors.commands.init", "Work out a project's build, and write its config."),
     "predict": ("collectors.commands.predict", "Say whether a kernel with these figures would launch."),
     "devices": ("collectors.commands.devices", "List the GPUs that Boundwatch knows."),

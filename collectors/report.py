@@ -36,6 +36,8 @@ class Diagnostic(msgspec.Struct, frozen=True, omit_defaults=True):
     value: int | None = None
     source: str | None = None
     line: int | None = None
+    register_cap: int | None = None  # the kernel's cap, where that is what stopped the build
+    callee: str | None = None  # the function that does not fit under it
 
 
 class Gpu(msgspec.Struct, frozen=True):

@@ -90,7 +90,8 @@ def _callee_registers(match: _Match) -> Diagnostic:
         f"It is capped at {match[2]} registers, but calls {_name(match[3])}, which needs {match[4]}. "
         f"Relax the kernel's launch bounds, or compile {_name(match[3])} with -maxrregcount={match[2]}."
     )
-    return Diagnostic("link-registers", message, _name(match[1]), value=_int(match[4]))
+    diagnostic = Diagnostic("link-registers", message, _name(match[1]), value=_int(match[4]))
+    return replace(diagnostic, register_cap=_int(match[2]), callee=_name(match[3]))
 
 
 @_reads(r"[Ff]unction '(\S+)' uses too much (shared|parameter|local|constant) (?:data|space) "
@@ -118,7 +119,9 @@ def _constants(match: _Match) -> Diagnostic:
         r"Try to compile with register target of (NUMBER)")  # fmt: skip
 def _instruction_registers(match: _Match) -> Diagnostic:
     message = f"It is capped at {match[1]} registers, but one instruction needs {match[3]}. Relax its launch bounds."
-    return Diagnostic("compile-limit", message, _name(match[2]), value=_int(match[3]))
+    return Diagnostic(
+        "compile-limit", message, _name(match[2]), value=_int(match[3]), register_cap=_int(match[1])
+    )
 
 
 @_reads(

@@ -13,7 +13,7 @@ from collectors.launches.trace.gpu import ask_for_gpu
 from collectors.launches.trace.library import tracing_environment
 from collectors.launches.trace.table import Row, read_table
 from collectors.processes import plain_temporary_folder, run_tree
-from collectors.report import Report
+from collectors.report import Gpu, Report
 
 
 def trace(root: Path, top: Path, report: Report, build: Build, env: Mapping[str, str], log: BuildLog) -> None:
@@ -22,14 +22,22 @@ def trace(root: Path, top: Path, report: Report, build: Build, env: Mapping[str,
     report.gpu = report.gpu or next(filter(None, (ask_for_gpu(it, env) for it in sorted(vendors))), None)
     if not report.gpu or not build.run:
         return
-    is_amd, report.trace = report.gpu.arch.startswith("gfx"), Trace()
     with plain_temporary_folder() as folder:
         try:
-            env = tracing_environment(folder, env, is_amd)
+            env = tracing_environment(folder, env, report.gpu.arch.startswith("gfx"))
         except ToolError as error:
-            report.trace.faults.append(str(error))
+            report.trace = Trace(faults=[str(error)])
             return
-        is_timed = build.timed_runs > 0 and not is_amd
+        trace_with(root, top, report, report.gpu, build, env, log)
+
+
+def trace_with(
+    root: Path, top: Path, report: Report, gpu: Gpu, build: Build, env: Mapping[str, str], log: BuildLog
+) -> None:
+    """`env` already puts the tracer into the program."""
+    report.trace = Trace()
+    with plain_temporary_folder() as folder:
+        is_timed = build.timed_runs > 0 and not gpu.arch.startswith("gfx")
         runs: list[list[Row]] = []
         while len(runs) < (build.timed_runs if is_timed else 1) and not report.trace.failure:
             (records := folder / str(len(runs))).mkdir()
@@ -38,7 +46,7 @@ def trace(root: Path, top: Path, report: Report, build: Build, env: Mapping[str,
             )
             report.trace.failure = _run(build, root, {**env, **variables}, log)
             runs.append(_read(records, report.trace))
-        attribute(report, report.gpu, runs, sorted(folder.glob("*/*.image")), root, top)
+        attribute(report, gpu, runs, sorted(folder.glob("*/*.image")), root, top)
 
 
 def _run(build: Build, root: Path, env: Mapping[str, str], log: BuildLog) -> str | None:

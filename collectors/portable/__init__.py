@@ -1,0 +1,1 @@
+"""Bounds across CUDA, HIP and SYCL, and limits in a form that other tools can read."""
