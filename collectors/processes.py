@@ -57,6 +57,7 @@ def run_tree(
     timeout_seconds: float,
     output: Callable[[bytes], None],
     should_stop: Callable[[], bool] = lambda: False,
+    on_start: Callable[[int], None] = lambda pid: None,
 ) -> int | None:
     """The exit status, or None if it was stopped. Either way, all that it started has ended."""
     marker = _MARKER + os.urandom(8).hex()
@@ -72,6 +73,7 @@ def run_tree(
     ) as process:
         assert process.stdout
         try:
+            on_start(process.pid)
             status = _relay(process, process.stdout.fileno(), deadline, output, should_stop)
         finally:
             _kill_tree(process.pid, marker)

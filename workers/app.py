@@ -46,7 +46,13 @@ def _broker_settings() -> dict[str, object]:
     if url := os.environ.get("BOUNDWATCH_BROKER_URL"):
         if not url.startswith(("redis://", "rediss://", "redis+socket://")):
             raise ConfigError("BOUNDWATCH_BROKER_URL must look like redis://host:6379/0.")
-        return {"broker_url": url, "broker_transport_options": {"socket_connect_timeout": 5}}
+        options = {
+            "socket_connect_timeout": 5,
+            "socket_timeout": 30,
+            "socket_keepalive": True,
+            "visibility_timeout": _visibility_seconds(),
+        }
+        return {"broker_url": url, "broker_transport_options": options}
     messages = home() / "broker/messages"
     messages.mkdir(parents=True, exist_ok=True)
     return {
@@ -59,3 +65,11 @@ def _broker_settings() -> dict[str, object]:
             "polling_interval": 0.1,
         },
     }
+
+
+def _visibility_seconds() -> int:
+    """After this long Redis hands a busy worker's wake-up to another, whose claim then finds nothing."""
+    text = os.environ.get("BOUNDWATCH_VISIBILITY_SECONDS") or "3600"
+    if not text.isdecimal() or not int(text):
+        raise ConfigError("BOUNDWATCH_VISIBILITY_SECONDS must be a whole number above 0.")
+    return int(text)

@@ -6,27 +6,35 @@ from pathlib import Path
 
 from collectors.builds.toolkit import with_compilers
 
+# For the worker's own use of rm and du, wherever the operator's PATH leads.
+SYSTEM_PATH = f"{os.defpath}:{os.environ.get('PATH', '')}".rstrip(":")
 # Each holds folders, which the sandbox must leave in sight.
 PATH_VARIABLES = (
     *("PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "CMAKE_PREFIX_PATH"),
     *("CUDA_HOME", "CUDA_PATH", "ROCM_PATH", "HIP_PATH"),
 )
+COMPILER_VARIABLES = ("CC", "CXX", "CUDACXX", "CUDAHOSTCXX", "NVCC_CCBIN")
+GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 _PASSED_ON = (
-    *PATH_VARIABLES,
-    *("CC", "CXX", "CUDACXX", "CUDAHOSTCXX", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"),
-    *("HIP_PLATFORM", "CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"),
+    *(*PATH_VARIABLES, *COMPILER_VARIABLES, *GPU_VARIABLES),
+    *("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "HIP_PLATFORM"),
 )
 
 
 def build_environment(workspace: Path, worker: Mapping[str, str] = os.environ) -> dict[str, str]:
-    """`workspace` as the build sees it. BOUNDWATCH_BUILD_ENV names more variables to pass on."""
-    names = (*_PASSED_ON, *worker.get("BOUNDWATCH_BUILD_ENV", "").replace(",", " ").split())
+    """`workspace` as the build sees it."""
     source = with_compilers(worker)
-    passed = {name: source[name] for name in names if name in source}
+    toolchain = {name: source[name] for name in _PASSED_ON if name in source}
+    return toolchain | portable_environment(workspace, source)
+
+
+def portable_environment(workspace: Path, worker: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """The part that holds in a container too, whose image has its own compilers."""
+    names = worker.get("BOUNDWATCH_BUILD_ENV", "").replace(",", " ").split()
     return {
         "LANG": "C.UTF-8",
         "CI": "true",
-        **passed,
+        **{name: worker[name] for name in names if name in worker},
         "HOME": f"{workspace}/home",
         "TMPDIR": f"{workspace}/tmp",
     }

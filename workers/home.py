@@ -41,9 +41,15 @@ def secret(name: str) -> str:
 
 def site_url() -> str:
     """BOUNDWATCH_URL, or else where `serve` last listened."""
+    return (
+        os.environ.get("BOUNDWATCH_URL") or recorded_site_url() or f"http://127.0.0.1:{DEFAULT_PORT}"
+    ).rstrip("/")
+
+
+def recorded_site_url() -> str | None:
+    """None if no site has run from this home folder."""
     record = home() / "url"
-    recorded = record.read_text().strip() if record.exists() else f"http://127.0.0.1:{DEFAULT_PORT}"
-    return (os.environ.get("BOUNDWATCH_URL") or recorded).rstrip("/")
+    return record.read_text().strip() if record.exists() else None
 
 
 def record_site_url(url: str) -> None:

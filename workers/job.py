@@ -3,22 +3,24 @@
 import contextlib
 import logging
 import tempfile
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-
-import msgspec
 
 from collectors.builds.log import BuildLog
 from collectors.checkouts.snapshot import check_out_snapshot
+from collectors.config.model import Build
 from collectors.config.parse import parse_config
-from collectors.errors import ConfigError, GitError
-from collectors.processes import python_command, run_tree
+from collectors.errors import BoundwatchError, ConfigError, GitError
+from collectors.probe.session import GPU_LOST
 from collectors.report import Report
-from workers import inside, sandbox
-from workers.client import Client, JobLost, SiteUnavailable
-from workers.environment import build_environment
-from workers.protocol import MAX_REPORT_BYTES, Claim, Upload
+from workers.client import Client, JobLost, SiteUnavailable, WorkerRefused
+from workers.faults import NodeFault, fault_behind, is_commits_fault, missed_gpu
+from workers.heartbeat import heartbeat
+from workers.node import Node
+from workers.order import CONFIG, SOURCE, Work, WorkDone
+from workers.protocol import Claim, Upload
+from workers.runner import NoAnswer
+from workers.waiting import Stopped
 from workers.workspace import workspace
 
 logger = logging.getLogger(__name__)
@@ -26,81 +28,95 @@ logger = logging.getLogger(__name__)
 _COLLECTING_SECONDS = 3600  # on top of the build's own timeout
 
 
-class _Stopped(Exception):
-    pass
-
-
-def run_job(client: Client, claim: Claim, isolate: bool, should_stop: Callable[[], bool]) -> None:
+def run_job(client: Client, claim: Claim, node: Node, should_stop: Callable[[], bool]) -> bool:
+    """Whether it went without a fault of the node."""
     name = f"{claim.project} {claim.sha[:8]} ({claim.build})"
-    log = BuildLog()
+    fields = {"job": claim.job, "project": claim.project, "sha": claim.sha, "build": claim.build}
+    log, fault = BuildLog(), None
     try:
-        with _heartbeat(client, claim) as lost:
-            try:
-                report = _measure(client, claim, isolate, log, lambda: lost.is_set() or should_stop())
-                client.upload(claim, Upload(report, log.text()), should_stop)
-            except (GitError, ConfigError) as error:  # faults of the commit, which another try would not cure
-                report = Report(build=claim.build, error=str(error))
-                client.upload(claim, Upload(report, log.text()), should_stop)
-        logger.info("%s: %s", name, report.error or f"measured in {report.seconds:.1f} s")
+        with heartbeat(client, claim, log) as lost:
+            done = _work(client, claim, node, log, lambda: lost.is_set() or should_stop())
+            report = _upload(client, claim, Upload(done.report, log.text(), done.result), should_stop)
+        outcome = f"measured in {report.seconds:.1f} s" if claim.task == "measure" else f"{claim.task} done"
+        logger.info("%s: %s", name, report.error or outcome, extra=fields)
+        return True
     except JobLost:
-        logger.info("%s: no longer this worker's job", name)
-    except (_Stopped, SiteUnavailable, OSError) as error:
-        fault = None if isinstance(error, _Stopped) else str(error)
-        logger.info("%s: given back%s", name, f": {fault}" if fault else "")
-        # If this fails too, the lease runs out.
-        with contextlib.suppress(JobLost, SiteUnavailable):
-            client.release(claim, fault)
+        logger.info("%s: no longer this worker's job", name, extra=fields)
+        return True
+    except WorkerRefused:
+        raise
+    except Stopped:
+        logger.info("%s: stopped", name, extra=fields)
+    except Exception as error:  # whatever else went wrong here, the commit is not to blame
+        is_foreseen = isinstance(error, BoundwatchError | OSError)
+        fault = f"{str(error).rstrip('.')}." if is_foreseen else f"the worker failed ({error!r})."
+        logger.warning("%s: given back: %s", name, fault, extra=fields, exc_info=not is_foreseen)
+        node.suspect()
+    with contextlib.suppress(JobLost, SiteUnavailable, ConfigError):  # the lease then runs out
+        client.release(claim, fault)
+    return fault is None
 
 
-@contextlib.contextmanager
-def _heartbeat(client: Client, claim: Claim) -> Iterator[threading.Event]:
-    lost, done = threading.Event(), threading.Event()
-
-    def beat() -> None:
-        while not done.wait(claim.lease_seconds / 6):
-            try:
-                client.heartbeat(claim)
-            except JobLost:
-                lost.set()
-            except SiteUnavailable:
-                continue
-
-    threading.Thread(target=beat, daemon=True).start()
+def _upload(client: Client, claim: Claim, upload: Upload, should_stop: Callable[[], bool]) -> Report:
     try:
-        yield lost
-    finally:
-        done.set()
+        client.upload(claim, upload, should_stop)
+    except ConfigError as error:  # too large or unsound, as it would be again
+        upload = Upload(Report(build=claim.build, error=str(error)), upload.log)
+        client.upload(claim, upload, should_stop)
+    return upload.report
 
 
-def _measure(
-    client: Client, claim: Claim, isolate: bool, log: BuildLog, should_stop: Callable[[], bool]
-) -> Report:
-    build = parse_config(claim.config).build(claim.build)
+def _work(
+    client: Client, claim: Claim, node: Node, log: BuildLog, should_stop: Callable[[], bool]
+) -> WorkDone:
+    runner = node.runner
+    if not runner.sandbox and not claim.is_trusted:
+        raise NodeFault("this worker has no sandbox, and so runs no fork's code")
+    if not runner.sandbox and not claim.allow_network:
+        log.say("This worker has no sandbox, so it cannot keep the build off the network.")
+    try:
+        build = _build_of(claim)
+        with workspace() as folder:
+            _check_out(client, claim, folder, should_stop)
+            seconds = runner.limits.seconds  # advice and tuning build many times, each within its timeout
+            if claim.task == "measure":
+                seconds = min(seconds, _allowed_seconds(build))
+            work = Work(claim.task, claim.build, claim.kernel)
+            done = runner.run(work, WorkDone, folder, log, seconds, should_stop, claim.allow_network)
+    except (GitError, ConfigError) as error:  # faults of the commit, which another try would not cure
+        return WorkDone(Report(build=claim.build, error=str(error)))
+    except NoAnswer as error:
+        done = WorkDone(Report(build=claim.build, error=str(error)))
+    else:
+        if claim.task == "measure" and missed_gpu(done.report, build, runner.slot):
+            raise NodeFault(GPU_LOST)
+    if fault := fault_behind(done.report, log.text()):
+        raise NodeFault(fault)
+    if runner.slot.gpu:
+        node.check_up(should_stop)  # what a failing GPU refused or slowed says nothing of the commit
+    return done
+
+
+def _build_of(claim: Claim) -> Build:
+    config = parse_config(claim.config)
+    if all(build.name != claim.build for build in config.builds):
+        raise ConfigError(f'The config has no build named "{claim.build}".')
+    return config.build(claim.build)
+
+
+def _allowed_seconds(build: Build) -> int:
     commands = 1 + (max(build.timed_runs, 1) if build.run else 0)
-    timeout = commands * build.timeout_seconds + _COLLECTING_SECONDS
-    with workspace() as folder:
-        with tempfile.TemporaryFile(dir=folder) as snapshot:
-            client.download_source(claim, snapshot)
-            snapshot.seek(0)
-            check_out_snapshot(snapshot, folder / inside.SOURCE)
-        (folder / inside.CONFIG).write_text(claim.config, encoding="utf-8")
-        command = [*python_command(inside.__name__), claim.build]
-        env = build_environment(sandbox.WORKSPACE if isolate else folder)
-        command = sandbox.sandboxed(command, folder, env) if isolate else command
-        status = run_tree(command, folder, env, timeout, log.write, should_stop)
-        if status is None and should_stop():
-            raise _Stopped
-        if status != 0:
-            how = f"were ended after {timeout:,} s" if status is None else f"stopped with status {status}"
-            return Report(build=claim.build, error=f"The collectors {how}. The log may say why.")
-        return _read_report(folder / inside.REPORT)
+    return commands * build.timeout_seconds + _COLLECTING_SECONDS
 
 
-def _read_report(path: Path) -> Report:
-    # The build could have left a link here, to a file that only the worker can see.
-    if path.is_symlink() or not path.is_file() or path.stat().st_size > MAX_REPORT_BYTES:
-        raise ConfigError("The build interfered with its report.")
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=Report)
-    except (msgspec.MsgspecError, UnicodeDecodeError):
-        raise ConfigError("The build interfered with its report.") from None
+def _check_out(client: Client, claim: Claim, folder: Path, should_stop: Callable[[], bool]) -> None:
+    with tempfile.TemporaryFile(dir=folder) as snapshot:
+        client.download_source(claim, snapshot, should_stop)
+        snapshot.seek(0)
+        try:
+            check_out_snapshot(snapshot, folder / SOURCE)
+        except GitError as error:
+            if is_commits_fault(error):
+                raise
+            raise NodeFault(f"the source could not be checked out ({str(error).rstrip('.')})") from None
+    (folder / CONFIG).write_text(claim.config, encoding="utf-8")

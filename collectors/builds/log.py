@@ -45,6 +45,10 @@ class BuildLog:
         if self._partial_line:
             self.write(b"\n")
 
+    def tail(self, characters: int) -> str:
+        """Another thread may call this while the build writes."""
+        return _readable(self._kept[-characters:])
+
     def text(self) -> str:
         if not self._dropped:
             return _readable(self._kept)

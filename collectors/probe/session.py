@@ -16,6 +16,7 @@ _Message = TypeVar("_Message", Hello, Answer)
 
 START_SECONDS = 120.0
 TRIAL_SECONDS = 30.0
+GPU_LOST = "the GPU stopped answering"
 # After this many in a row, the fault is the GPU's and not a kernel's.
 _MAX_CONSECUTIVE_FAULTS = 3
 
@@ -60,7 +61,7 @@ class Session:
         while remaining := trials[len(answers) :]:
             if self._faults >= _MAX_CONSECUTIVE_FAULTS or not (self._child or self.start().gpu):
                 self._faults = _MAX_CONSECUTIVE_FAULTS
-                return answers + [Answer("the GPU stopped answering", was_tried=False)] * len(remaining)
+                return answers + [Answer(GPU_LOST, was_tried=False)] * len(remaining)
             try:
                 self._send(frame(Request(cubin, remaining)))
                 for _ in remaining:

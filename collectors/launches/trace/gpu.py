@@ -12,19 +12,24 @@ from collectors.processes import python_command
 from collectors.report import Gpu
 
 _TIMEOUT_SECONDS = 120
+_TRIAL_BYTES = ctypes.c_size_t(4096)
 _SM_COUNT, _MAJOR, _MINOR = 16, 75, 76
 
 
-def ask_for_gpu(is_amd: bool, env: Mapping[str, str]) -> Gpu | None:
-    command = [*python_command(__name__), "amd" if is_amd else "nvidia"]
+def ask_for_gpu(is_amd: bool, env: Mapping[str, str], *, must_work: bool = False) -> Gpu | None:
+    """A GPU that hangs still gives its name, so `must_work` also has it fill a little memory."""
+    command = [*python_command(__name__), "amd" if is_amd else "nvidia", *(["work"] if must_work else [])]
+    child = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     try:
-        answer = subprocess.run(command, env=env, capture_output=True, timeout=_TIMEOUT_SECONDS).stdout
+        answer, _ = child.communicate(timeout=_TIMEOUT_SECONDS)
         return msgspec.json.decode(answer.rpartition(b"\n")[2], type=Gpu)
     except (subprocess.TimeoutExpired, msgspec.DecodeError):
         return None
+    finally:
+        child.kill()  # and no wait: a process that is stuck in the driver cannot be reaped
 
 
-def _nvidia() -> Gpu | None:
+def _nvidia(must_work: bool) -> Gpu | None:
     driver, name, uuid = (
         ctypes.CDLL("libcuda.so.1"),
         ctypes.create_string_buffer(256),
@@ -38,6 +43,15 @@ def _nvidia() -> Gpu | None:
 
     if driver.cuInit(0) or driver.cuDeviceGetName(name, len(name), 0):
         return None
+    context, address = ctypes.c_void_p(), ctypes.c_void_p()
+    if must_work and (
+        driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+        or driver.cuCtxSetCurrent(context)
+        or driver.cuMemAlloc_v2(ctypes.byref(address), _TRIAL_BYTES)
+        or driver.cuMemsetD8_v2(address, 1, _TRIAL_BYTES)
+        or driver.cuCtxSynchronize()
+    ):
+        return None
     driver.cuDeviceTotalMem_v2(ctypes.byref(memory), 0)
     driver.cuDeviceGetUuid(uuid, 0)
     arch, sm_count = f"sm_{attribute(_MAJOR)}{attribute(_MINOR)}", attribute(_SM_COUNT)
@@ -46,7 +60,7 @@ def _nvidia() -> Gpu | None:
     return Gpu(name.value.decode(errors="replace"), arch, sm_count, memory.value, version, uuid.raw.hex())
 
 
-def _amd() -> Gpu | None:
+def _amd(must_work: bool) -> Gpu | None:
     for suffix in ("", ".7", ".6", ".5"):
         try:
             runtime = ctypes.CDLL(f"libamdhip64.so{suffix}")
@@ -58,6 +72,13 @@ def _amd() -> Gpu | None:
             arch := re.search(rb"gfx\w+", properties.raw[256:])
         ):
             return None
+        address = ctypes.c_void_p()
+        if must_work and (
+            runtime.hipMalloc(ctypes.byref(address), _TRIAL_BYTES)
+            or runtime.hipMemset(address, 1, _TRIAL_BYTES)
+            or runtime.hipDeviceSynchronize()
+        ):
+            return None
         return Gpu(
             properties.value.decode(errors="replace") or arch[0].decode(), arch[0].decode(), 0, 0, "HIP"
         )
@@ -65,4 +86,5 @@ def _amd() -> Gpu | None:
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(b"\n" + msgspec.json.encode(_amd() if sys.argv[1] == "amd" else _nvidia()))
+    ask = _amd if sys.argv[1] == "amd" else _nvidia
+    sys.stdout.buffer.write(b"\n" + msgspec.json.encode(ask("work" in sys.argv[2:])))

@@ -1,0 +1,44 @@
+"""A job's work, inside the sandbox: the collectors, on the checkout in the current folder."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from collectors.builds.log import BuildLog
+from collectors.collect import collect
+from collectors.config.model import Config
+from collectors.config.parse import read_config
+from collectors.errors import BoundwatchError
+from collectors.report import Report
+from workers.order import CONFIG, SOURCE, Work, WorkDone
+
+
+def do_work(work: Work) -> WorkDone:
+    source, config = Path(SOURCE).absolute(), read_config(Path(CONFIG))
+    with open(1, "wb", closefd=False) as output:
+
+        def echo(chunk: bytes) -> None:
+            output.write(chunk)
+            output.flush()
+
+        if work.task == "measure":
+            return WorkDone(collect(source, config, config.build(work.build), os.environ, BuildLog(echo)))
+        try:
+            result = _advise_or_tune(work, source, config, echo)
+        except BoundwatchError as error:
+            return WorkDone(Report(build=work.build, error=str(error)))
+        return WorkDone(Report(build=work.build), msgspec.Raw(msgspec.json.encode(result)))
+
+
+def _advise_or_tune(work: Work, source: Path, config: Config, echo: Callable[[bytes], None]) -> object:
+    from collectors.advice.advise import advise
+    from collectors.tuning.tune import tune
+
+    def progress(line: str) -> None:
+        echo(f"{line}…\n".encode(errors="replace"))
+
+    if work.task == "advise":
+        return advise(source, config, work.build, progress=progress, echo=echo)
+    return tune(source, config, work.build, work.kernel, progress=progress, echo=echo)
