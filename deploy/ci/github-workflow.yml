@@ -1,0 +1,28 @@
+# Copy this to .github/workflows/, and name your copy of Boundwatch in `uses`.
+name: Boundwatch
+on:
+  pull_request:
+  merge_group:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+  security-events: write
+
+jobs:
+  check:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          submodules: recursive
+      - id: boundwatch
+        uses: your-organisation/boundwatch@main
+        with:
+          url: ${{ vars.BOUNDWATCH_URL }}
+          token: ${{ secrets.BOUNDWATCH_TOKEN }}
+      - if: ${{ !cancelled() && steps.boundwatch.outputs.status != 'error' && github.event_name == 'push' }}
+        uses: github/codeql-action/upload-sarif@v4
+        with:
+          sarif_file: ${{ steps.boundwatch.outputs.sarif }}
