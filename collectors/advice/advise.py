@@ -120,7 +120,7 @@ class Adviser:
             for it in (it for it in case.helps if finding in it.target.findings):
                 fault = next((text for fix, text in faults if fix is case.fix), None)
                 return case.why_no_fix or it.why_left_out or fault or "The kernel's failure comes first."
-        return "No bound, register cap or opt-in clears it."
+        return f"No bound, register cap or opt-in clears it. {finding.message}"
 
     def _advice(self, help: Help, case: Case, proof: Proof | None) -> Iterator[Advice]:
         target, options, best = help.target, list(help.options), help.best

@@ -1,13 +1,13 @@
 """The checkout as it is, and each change to it, built and judged."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from collectors.advice.rewriting import removals
 from collectors.advice.state import State, added, is_failure, state_of
 from collectors.advice.subjects import BLOCKING_RULES, carriers_of
-from collectors.advice.workshop import Change, Workshop
+from collectors.advice.workshop import Change, Workshop, register_flag
 from collectors.config.model import Build
 from collectors.errors import ToolError
 from collectors.report import Report
@@ -33,17 +33,16 @@ class Bench:
         self.reference = State()
         self.reference = self.state(Change(), "Building", runs=True)
         stopped: list[State] = []
-        for is_forced in (False, True):
+        for lift in (self._without_attribute, self._with_all_registers, self._with_callees_capped):
             # The linker may name more kernels once the first are out of its way.
-            while self._lift(is_forced):
+            while lifts := self._new_lifts(lift):
+                self.lifted |= lifts
                 stopped.append(self.reference)
                 change = Change.joined(self.lifted.values())
                 self.reference = self.state(
                     change, "Building without the cap that stops the build", runs=True
                 )
-        if self.reference.errors:
-            causes = (f"{it.kernel}: {it.message}" for it in self.reference.blockers)
-            raise ToolError(f"There are no figures to advise on. {next(causes, self.reference.errors[0])}")
+        self._require_figures()
         self.blockers = list(dict.fromkeys(it for state in stopped for it in state.blockers))
         self.findings = self._findings(stopped)
 
@@ -70,28 +69,49 @@ class Bench:
             self._reports[key] = self.workshop.build(self.workshop.copy(change), build, change, use_gpu)
         return self._reports[key]
 
-    def _lift(self, is_forced: bool) -> bool:
-        """First by taking the kernel's attribute away; then, for a cap from a flag, by overruling that."""
-        before = dict(self.lifted)
-        for name in {it.kernel for it in self.reference.blockers if it.kernel}:
-            definitions = self.sources.definitions(name)
-            carriers = [it for definition in definitions for it in carriers_of(definition, self.sources)]
-            edits = [edit for it in carriers for edit in removals(it, self.sources)]
-            if is_forced:
-                edits += [Edit(it.path, it.name_start, it.name_start, _ALL_REGISTERS) for it in definitions]
-            self.lifted[name] = Change(frozenset(edits))
-        return self.lifted != before
+    def _new_lifts(self, lift: Callable[[str], Change]) -> dict[str, Change]:
+        lifts = {it.kernel: lift(it.kernel) for it in self.reference.blockers if it.kernel}
+        return {name: it for name, it in lifts.items() if it not in (Change(), self.lifted.get(name))}
+
+    def _without_attribute(self, name: str) -> Change:
+        definitions = self.sources.definitions(name)
+        carriers = [it for definition in definitions for it in carriers_of(definition, self.sources)]
+        return Change(frozenset(edit for it in carriers for edit in removals(it, self.sources)))
+
+    def _with_all_registers(self, name: str) -> Change:
+        """For a cap that comes from a flag, or from a macro that cannot be taken away."""
+        definitions = self.sources.definitions(name)
+        edits = {Edit(it.path, it.name_start, it.name_start, _ALL_REGISTERS) for it in definitions}
+        return Change(self._without_attribute(name).edits | edits)
+
+    def _with_callees_capped(self, name: str) -> Change:
+        """For a library's kernel, which we cannot edit."""
+        caps = [it.register_cap or 0 for it in self.reference.blockers if it.callee]
+        if self.lifted.get(name, Change()).flags or not caps:
+            return Change()
+        return Change(flags=frozenset([register_flag(min(caps))]))
+
+    def _require_figures(self) -> None:
+        """A build that stopped at a hardware limit has a finding to show. Any other fault is an error."""
+        explained = {it.build for it in self.reference.findings if it.rule in BLOCKING_RULES}
+        for name, assessment in self.reference.assessments.items():
+            report = assessment.report
+            cause = report.error if name not in explained else None
+            if cause := cause or next(map(str, report.problems), None):
+                raise ToolError(f'Build "{name}": {cause}' if len(self._builds) > 1 else cause)
 
     def _findings(self, stopped: list[State]) -> list[Finding]:
         """Those of the source as it is, with those that its failed build hides."""
         blocking = {
             (it.rule, it.kernel, it.build, it.device): it
-            for state in reversed(stopped)
+            for state in (self.reference, *reversed(stopped))
             for it in state.findings
             if it.rule in BLOCKING_RULES
         }
+        is_all_capped = any(it.flags for it in self.lifted.values())
         return [*blocking.values()] + [
             it
             for it in self.reference.findings
-            if it.kernel not in self.lifted or it.rule in _APART_FROM_BOUNDS
+            if it.rule in _APART_FROM_BOUNDS
+            or not (it.rule in BLOCKING_RULES or it.kernel in self.lifted or is_all_capped)
         ]

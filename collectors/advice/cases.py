@@ -34,13 +34,13 @@ class Case(NamedTuple):
 def bound_case(subject: Subject, trials: list[Trial], bench: Bench) -> Case:
     choice = choose(subject, trials, bench)
     helps = [_help(it, choice) for it in subject.targets if choice.options[it.name]]
-    if not subject.declaration:
+    if not subject.declaration and not (choice.plan and choice.plan.callee_caps):
         return Case(helps, None, _why_not_found(subject.members[0], bench))
     if not choice.plan:
         return Case(helps, None, None)
     if choice.plan.flag:
         return Case(helps, None, f"No edit of the source clears it: add {choice.plan.flag[1]} to the build.")
-    if why := obstacle(subject, bench.sources):
+    if choice.plan.attributes and (why := obstacle(subject, bench.sources)):
         return Case(helps, None, why)
     picked = [it for it in subject.targets if it.name in choice.picked]
     goals = tuple(it for target in picked for it in target.findings if it.rule in target.goals)

@@ -7,6 +7,7 @@ from collectors.advice.bench import Bench
 from collectors.advice.candidates import candidates
 from collectors.advice.plans import Plan
 from collectors.advice.subjects import Subject, Target
+from collectors.advice.workshop import register_flag
 from collectors.config.model import Budget
 from collectors.report import Diagnostic
 from collectors.rules.judge import counterparts
@@ -41,7 +42,7 @@ def callee_plans(
     if not caps:
         return []
     capped = Plan(subject, dict(attributes), callee_caps=tuple(sorted(caps.items())))
-    return [capped, Plan(subject, {}, flag=_register_flag(min(caps.values())))]
+    return [capped, Plan(subject, {}, flag=register_flag(min(caps.values())))]
 
 
 def least_block(target: Target, subject: Subject, bench: Bench) -> int:
@@ -94,8 +95,4 @@ def _flag_plans(subject: Subject, bench: Bench) -> Iterator[Plan]:
             )
         elif not target.kernel.is_amd and "registers" in target.goals:
             most = min(it.device.limits.max_registers(it.kernel, threads) for it in target.standings)
-            yield Plan(subject, {}, flag=_register_flag(most))
-
-
-def _register_flag(registers: int) -> tuple[str, str]:
-    return "NVCC_APPEND_FLAGS", f"-maxrregcount={registers}"
+            yield Plan(subject, {}, flag=register_flag(most))

@@ -41,7 +41,9 @@ def removals(declaration: Declaration, sources: Sources) -> list[Edit]:
 
 def comment(declaration: Declaration, reason: str, sources: Sources) -> Edit:
     file, start = sources[declaration.path], (declaration.macro or declaration).start
-    above = line_above(file, start, f"// {_COMMENT} {reason}", replaces=f"// {_COMMENT}")
+    line = file.span_of(file.line_of(start))
+    first = next((it.start for it in file.tokens if it.start in line), start)
+    above = line_above(file, first, f"// {_COMMENT} {reason}", replaces=f"// {_COMMENT}")
     return above or Edit(file.path, start, start, f"/* {_COMMENT} {reason} */ ")
 
 

@@ -34,7 +34,7 @@ def reason(subject: Subject) -> str:
     if not goals:
         return "chosen by timing the candidates, so time it again when the kernel changes."
     if "launch-bound" in goals:
-        return f"it is launched with {threads}, and a block above the bound is refused."
+        return f"allows a launch with {threads}, which a lower bound would refuse."
     if goals & {"registers", "near-limit", "max-block-fell"}:
         return f"keeps its registers low enough for a launch with {threads}."
     if "link-registers" in goals:

@@ -43,6 +43,10 @@ class Change(NamedTuple):
         return replace(config, launches=tuple(launches))
 
 
+def register_flag(registers: int) -> tuple[str, str]:
+    return "NVCC_APPEND_FLAGS", f"-maxrregcount={registers}"
+
+
 class Copy(NamedTuple):
     top: Path
     root: Path  # where the build runs

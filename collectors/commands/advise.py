@@ -49,8 +49,10 @@ def command(
     progress, echo = options.show_progress, options.build_output(verbose)
     with errors_as_json(only_json):
         config = config_of(folder, config_file)
-        how = CheckOptions(base=base, config=config_file, use_gpu=not no_gpu, progress=progress, echo=echo)
-        bases = bases_of(folder, builds, how)
+        how = CheckOptions(
+            base=base, config=config_file, builds=builds, use_gpu=not no_gpu, progress=progress, echo=echo
+        )
+        bases = bases_of(folder, how)
         with open_adviser(folder, config, builds, progress, echo, not no_gpu, bases) as adviser:
             if patch:
                 print_patch(adviser)

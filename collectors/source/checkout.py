@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from collectors.builds.paths import files_under
+from collectors.identity.keys import group_by
 from collectors.source.declarations import Declaration, read_declaration
 from collectors.source.file import SourceFile
 from collectors.source.macros import Macro
@@ -58,8 +59,7 @@ class Sources:
     def definition(self, name: str, path: str | None, line: int | None) -> Declaration | None:
         """Of the kernel that a binary places there."""
         if not path or not line:
-            found = self.definitions(name)
-            return found[0] if len(found) == 1 else None
+            return _sole(self.definitions(name))
         if not (file := self.file(path)):
             return None
         for it in file.declarations(split_name(name).base, self.macros):
@@ -68,19 +68,19 @@ class Sources:
         span = file.span_of(line)
         used = [it.text for it in file.tokens if it.start in span and it.is_name]
         in_macros = [it for word in used for macro in self.macros(word) for it in self._kernels_in(macro)]
-        return in_macros[0] if len(in_macros) == 1 else None
+        return _sole(in_macros or [it for it in self.definitions(name) if it.path == file.path])
 
     def prototypes(self, definition: Declaration) -> list[Declaration]:
         """Those that the definition's file can see, and whose attributes it therefore inherits."""
         if definition.macro or definition.template == ():
             return []
 
-        def is_alike(other: Declaration) -> bool:
-            shapes = [(it.scope, len(it.template or ()), len(it.parameters)) for it in (definition, other)]
-            return shapes[0] == shapes[1] and other.path in visible and other.template != ()
+        def shape(it: Declaration) -> tuple[tuple[str, ...], int | None, int]:
+            return it.scope, None if it.template is None else len(it.template), len(it.parameters)
 
-        visible = self._visible_from(definition.path)
-        alike = [it for it in self._named(definition.name) if is_alike(it)]
+        files = [it for it in self._visible_from(definition.path) if definition.name in it.text]
+        named = (it for file in files for it in file.declarations(definition.name, self.macros))
+        alike = [it for it in named if shape(it) == shape(definition)]
         is_overloaded = any(it.body is not None and it != definition for it in alike)
         prototypes = [it for it in alike if it.body is None]
         exact = [it for it in prototypes if it.parameters == definition.parameters]
@@ -90,6 +90,10 @@ class Sources:
     def _all(self) -> list[SourceFile]:
         files = (self.file(path) for path in files_under(self._top) if path.endswith(_SUFFIXES))
         return list(dict.fromkeys(filter(None, files)))
+
+    @cached_property
+    def _by_last_name(self) -> dict[str, list[SourceFile]]:
+        return group_by(self._all, lambda it: it.path.rpartition("/")[2])
 
     @cached_property
     def _definers(self) -> dict[str, list[SourceFile]]:
@@ -113,12 +117,14 @@ class Sources:
             if declaration := next(filter(None, found), None):
                 yield declaration._replace(macro=macro)
 
-    def _visible_from(self, path: str) -> set[str]:
+    def _visible_from(self, path: str) -> list[SourceFile]:
         """Headers are matched by their last name, since the build's include folders are not known."""
-        visible, waiting = {path}, [self[path]]
-        while waiting:
-            names = waiting.pop().included_names
-            found = [it for it in self._all if it.path.rpartition("/")[2] in names and it.path not in visible]
-            visible.update(it.path for it in found)
-            waiting += found
+        visible = [self[path]]
+        for file in visible:
+            found = (it for name in sorted(file.included_names) for it in self._by_last_name.get(name, ()))
+            visible += [it for it in found if it not in visible]
         return visible
+
+
+def _sole(declarations: list[Declaration]) -> Declaration | None:
+    return declarations[0] if len(declarations) == 1 else None

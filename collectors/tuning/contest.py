@@ -15,6 +15,8 @@ from collectors.tuning.model import Candidate
 from collectors.tuning.ranking import kernel_time
 from collectors.tuning.timer import Timer
 
+_HOPELESS = 1.5  # times the fastest
+
 
 @dataclass
 class Entrant:
@@ -73,10 +75,15 @@ class Contest:
         if not dropped:
             self._by_code[self._code(self._reference)] = entrant
 
-    def enter(self, text: str, change: Change) -> None:
-        copy = self._workshop.copy(change, f"candidate-{len(self.entrants)}")
-        report = self._workshop.build(copy, self._build, change, use_gpu=False)
-        state = self._judged(report)
+    def enter(self, spellings: list[tuple[str, Change]]) -> None:
+        """The first of these that the compiler takes, each with its text."""
+        for spelling in spellings:
+            text, change = spelling
+            copy = self._workshop.copy(change, f"candidate-{len(self.entrants)}")
+            report = self._workshop.build(copy, self._build, change, use_gpu=False)
+            state = self._judged(report)
+            if not state.errors or state.blockers:
+                break
         places = state.standings_of(self._target.ids)
         entrant = Entrant(text, change, copy, report, places[0][1].kernel.key if places else "")
         self.entrants.append(entrant)
@@ -93,7 +100,7 @@ class Contest:
         """In turn, each round from another start, so that a GPU that warms or slows favours none."""
         counts = {it.launch: it.count for it in self._first if not it.error}
         for number in range(repeats):
-            running = [it for it in self.entrants if not it.dropped]
+            running = self._running()
             start = number * len(running) // repeats
             for entrant in running[start:] + running[:start]:
                 self._workshop.progress(f"Round {number + 1} of {repeats}: timing {entrant.text}")
@@ -103,6 +110,12 @@ class Contest:
                     state = self._judged(traced)
                     entrant.figures, entrant.dropped = figures_of(self._target, state), self._fault(state)
                 entrant.times.append(kernel_time(launches_of(entrant.key, traced), counts))
+
+    def _running(self) -> list[Entrant]:
+        """One that spills can take many times as long, and more runs of it would tell nothing."""
+        alive = [it for it in self.entrants if not it.dropped]
+        most = _HOPELESS * min((max(it.times) for it in alive if it.times), default=0)
+        return [it for it in alive if it.change == Change() or min(it.times, default=0) <= most]
 
     def _judged(self, report: Report) -> State:
         return state_of([report], self._workshop.config, self._reference)

@@ -10,9 +10,9 @@ class Candidate(msgspec.Struct, frozen=True, kw_only=True):
     text: str  # such as "__launch_bounds__(256, 2)"
     is_current: bool = False  # the source as it is
     figures: tuple[Figures, ...] = ()  # one for each device; none if it does not build
-    nanoseconds: tuple[int, ...] = ()  # the kernel's time in each run of the program
+    nanoseconds: tuple[int, ...] = ()  # the kernel's time in each run; one far slower than the best runs once
     median_nanoseconds: int | None = None
-    spread: float | None = None  # the slowest run less the fastest, over the median
+    spread: float | None = None  # the slowest run less the fastest, over the median; None after one run
     gain: float | None = None  # the share of the current time that it saves; negative if it is slower
     dropped: str | None = None  # a sentence on why it has no times
 

@@ -30,14 +30,15 @@ def ranked(candidates: Sequence[Candidate]) -> tuple[Candidate, ...]:
 def _with_statistics(candidate: Candidate) -> Candidate:
     times = candidate.nanoseconds
     median = round(statistics.median(times))
-    return replace(candidate, median_nanoseconds=median, spread=round((max(times) - min(times)) / median, 4))
+    spread = round((max(times) - min(times)) / median, 4) if len(times) > 1 else None
+    return replace(candidate, median_nanoseconds=median, spread=spread)
 
 
 def winner_of(candidates: Sequence[Candidate]) -> int | None:
     """Among ranked candidates. Where the source as it is does not run, any that does is better."""
     current = next((it for it in candidates if it.is_current and it.nanoseconds), None)
     for index, it in enumerate(candidates):
-        if it.nanoseconds and (not current or _beats(it, current)):
+        if it.nanoseconds and (not current or (it.spread is not None and _beats(it, current))):
             return index
     return None
 

@@ -38,7 +38,7 @@ def _row(candidate: Candidate, tuning: Tuning, longest: int) -> list[str]:
         figure(figures.spill_bytes),
         f"{figures.occupancy:.0%}",
         duration(median),
-        f"{candidate.spread or 0:.1%}",
+        "1 run" if candidate.spread is None else f"{candidate.spread:.1%}",
         "" if candidate.is_current or candidate.gain is None else f"{candidate.gain:.1%}",
         "█" * max(round(_BAR_WIDTH * median / longest), 1),
     ]

@@ -1,5 +1,6 @@
 """Rebuild a kernel with each candidate bound, time the project's own program, and rank them."""
 
+import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -82,10 +83,10 @@ def tune_with(workshop: Workshop, timer: Timer, build: Build, kernel: str, repea
 
     contest = Contest(workshop, timer, build, target, reference)
     contest.enter_current(f"{_written(subject)} (as it is)", copy, report, dropped)
-    changes = _changes(subject, target, standing, workshop)
-    for number, (change, text) in enumerate(changes.items(), 1):
-        workshop.progress(f"Building {number} of {len(changes)}: {text}")
-        contest.enter(text, change)
+    others = _spellings(subject, target, standing, workshop)
+    for number, spellings in enumerate(others, 1):
+        workshop.progress(f"Building {number} of {len(others)}: {spellings[0][0]}")
+        contest.enter(spellings)
     contest.time(repeats)
 
     candidates = ranked([it.as_candidate() for it in contest.entrants])
@@ -105,7 +106,8 @@ def tune_with(workshop: Workshop, timer: Timer, build: Build, kernel: str, repea
         return replace(tuning, why_no_patch="No candidate won.")
     if why := obstacle(subject, workshop.sources):
         return replace(tuning, why_no_patch=why)
-    patch, why = as_text(workshop.diff(next(it for it, text in changes.items() if text == tuning.best.text)))
+    change = next(it.change for it in contest.entrants if it.text == tuning.best.text)
+    patch, why = as_text(workshop.diff(change))
     return replace(tuning, patch=patch, why_no_patch=why)
 
 
@@ -137,19 +139,20 @@ def _written(subject: Subject) -> str:
     return f"{written.name}({', '.join(written.arguments)})" if written.arguments else written.spelling
 
 
-def _changes(subject: Subject, target: Target, standing: Standing, workshop: Workshop) -> dict[Change, str]:
-    """Where its instantiation cannot have a bound of its own, all of them get it."""
-    changes: dict[Change, str] = {}
+def _spellings(
+    subject: Subject, target: Target, standing: Standing, workshop: Workshop
+) -> list[list[tuple[str, Change]]]:
+    """For each candidate: for this instantiation alone, then for all, in case its arguments cannot be named."""
+    found = []
     for attribute in attributes_to_time(subject, target, standing, target.block or standing.max_block):
         everyone = dict.fromkeys((it.name for it in subject.members), attribute)
+        texts: dict[Change, str] = {}
         for plan in (Plan(subject, {target.name: attribute}), Plan(subject, everyone, is_for_all=True)):
-            try:
-                changes.setdefault(plan.change(workshop.sources), plan.text(target))
-                break
-            except NoEdit:
-                continue
-    changes.pop(Change(), None)
-    return changes
+            with contextlib.suppress(NoEdit):
+                texts.setdefault(plan.change(workshop.sources), plan.text(target))
+        if texts and Change() not in texts:
+            found.append([(text, change) for change, text in texts.items()])
+    return found
 
 
 def _notes(target: Target, candidates: tuple[Candidate, ...]) -> Iterator[str]:

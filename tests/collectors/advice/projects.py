@@ -1,5 +1,6 @@
 """Small projects to advise on."""
 
+import re
 import subprocess
 
 from collectors.advice.advise import advise
@@ -24,6 +25,26 @@ template <class T, int N = 32> __device__ __forceinline__ void work(T* x, int st
 
 def config(command="nvcc -arch=sm_90 -c main.cu", devices=("h100",), rest=""):
     return f"[[build]]\ncommand = {command!r}\ndevices = {list(devices)!r}\n{rest}\n"
+
+
+def device_code_only(folder):
+    """Where the config gives the launches, a build without the host code takes half the time."""
+
+    def shortened(match):
+        flags, sources = match["flags"], match["sources"]
+        if "hipcc" in flags:
+            return f'"{flags.removesuffix(" -c")} --genco {sources} -o main.hsaco"'
+        link = f" && {flags} -dlink -cubin *.cubin -o app" if "-rdc" in flags else ""
+        return f'"{flags} -cubin {sources}{link}"'
+
+    file = folder / "boundwatch.toml"
+    file.write_text(
+        re.sub(
+            r"""["'](?P<flags>.*?) (?P<sources>(?:\w+\.(?:cu|hip) ?)+) -o \S+["']""",
+            shortened,
+            file.read_text(),
+        )
+    )
 
 
 def advice_for(folder, **options):

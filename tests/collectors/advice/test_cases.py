@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from collectors.advice.model import Advice
-from tests.collectors.advice.projects import advice_for, apply
+from tests.collectors.advice.projects import advice_for, apply, device_code_only
 from tests.collectors.test_cases import CASES, environment_for
 from tests.support import tools
 from tests.support.command import check
@@ -27,6 +27,9 @@ PATCHES = {
 def test_the_patch_makes_check_pass_with_the_figures_that_were_promised(repo, monkeypatch, case):
     monkeypatch.setenv("PATH", environment_for(CASES[case]).get("PATH", os.environ["PATH"]))
     repo.commit_case(case, "bad")
+    if case != "regs-double":
+        device_code_only(repo.path)
+        repo.commit()
 
     (advice,) = advice_for(repo.path)
 

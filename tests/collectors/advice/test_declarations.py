@@ -92,7 +92,7 @@ TEMPLATES = (
     + """
 template <class T> __global__ void by_type(T* x) { work(x, x[0]); }
 template <int N, bool WIDE>
-__global__ void __launch_bounds__(64) by_value(float* x) { x[0] = N + WIDE; }
+__global__ void __launch_bounds__(64) by_value(float* x) { work<float, 8 * N * N * N + WIDE>(x, x[0]); }
 template <class Op> __global__ void __launch_bounds__(64) by_late_type(float* x) { x[0] = sizeof(Op); }
 struct Late {};
 
@@ -100,7 +100,7 @@ void launch(float* f, double* d, int threads) {
   by_type<<<1, 1024>>>(d);
   by_type<<<1, 128>>>(f);
   by_value<1, true><<<1, 512>>>(f);
-  by_value<1, false><<<1, 128>>>(f);
+  by_value<1, false><<<1, 1024>>>(f);
   by_value<2, true><<<1, threads>>>(f);
   by_late_type<Late><<<1, 256>>>(f);
   by_late_type<Late*><<<1, 32>>>(f);
@@ -116,12 +116,15 @@ def test_each_instantiation_gets_its_own_bound_where_the_source_can_say_so(repo,
 
     assert status == 0, errors
     found = bounds(check(repo.path / "gpu"))
-    assert found["by_type<double>"] == 1024
-    assert found["by_late_type<Late>"] == 256
-    assert "__is_same(Op" not in (repo.path / "gpu/main.cu").read_text()
-    assert [found[f"by_value<{it}>"] >= least for it, least in (("1, true", 512), ("1, false", 128))] == [
-        True
-    ] * 2
+    assert found == {
+        "by_type<double>": 1024,
+        "by_type<float>": None,
+        "by_value<1, true>": 512,
+        "by_value<1, false>": 1024,
+        "by_value<2, true>": 64,
+        "by_late_type<Late>": 256,
+        "by_late_type<Late*>": 256,
+    }
 
 
 UNSAFE = """

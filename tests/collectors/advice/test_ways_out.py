@@ -5,11 +5,15 @@ import json
 import pytest
 
 from collectors.errors import BoundwatchError
-from tests.collectors.advice.projects import HUNGRY, advice_for, apply, config, patched
+from tests.collectors.advice.projects import HUNGRY, advice_for, apply, config, device_code_only, patched
 from tests.support import tools
 from tests.support.command import boundwatch, check
 
-LINKED = config("nvcc -arch=sm_90 -rdc=true filter.cu main.cu -o app", rest='run = "./app"')
+LINKED = config(
+    "nvcc -arch=sm_90 -rdc=true filter.cu main.cu -o app",
+    rest='run = "./app"\n[[launch]]\nkernel = "push"\nblock = [1024]',
+)
+CUBIN = "nvcc -arch=sm_90 -cubin main.cu"
 CALLER = """
 #include <cstdio>
 extern __device__ double smooth_field(const double* samples, int passes);
@@ -32,6 +36,7 @@ def _separate_callee(repo):
 
 def test_a_bound_that_only_moves_the_failure_to_the_link_is_no_way_out(repo, nvcc):
     _separate_callee(repo)
+    device_code_only(repo.path)
 
     (advice,) = advice_for(repo.path)
 
@@ -42,6 +47,20 @@ def test_a_bound_that_only_moves_the_failure_to_the_link_is_no_way_out(repo, nvc
     assert by_kind["block"].text == "a block of at most 256 threads"
     apply(repo.path, advice.patch)
     assert check(repo.path)["status"] == "pass"
+
+
+def test_a_library_kernel_that_does_not_link_is_helped_through_its_callee(repo, nvcc, tmp_path):
+    _separate_callee(repo)
+    library = CALLER.partition("int main")[0].replace("void push", "void __launch_bounds__(1024) push")
+    (tmp_path / "library.cuh").write_text(library)
+    repo.commit({"main.cu": f'#include "{tmp_path}/library.cuh"\n'})
+    device_code_only(repo.path)
+
+    (advice,) = advice_for(repo.path)
+
+    assert advice.rule == "link-registers"
+    assert [(it.kind, it.fault) for it in advice.options] == [("callee-cap", None), ("build-flag", None)]
+    assert "+__device__ __local_maxnreg__(64) double smooth_field(" in advice.patch
 
 
 @pytest.mark.gpu
@@ -70,7 +89,7 @@ DECLARED = '[[launch]]\nkernel = "scores*"\nblock = [256]\ndynamic_shared = 6553
 
 def test_shared_memory_gets_the_opt_in_call_or_the_size_that_fits(repo, nvcc):
     repo.commit(
-        {"main.cu": SHARED, "boundwatch.toml": config("nvcc -arch=sm_86 main.cu", ["sm_86"], DECLARED)}
+        {"main.cu": SHARED, "boundwatch.toml": config("nvcc -arch=sm_86 -c main.cu", ["sm_86"], DECLARED)}
     )
 
     advice = {it.kernel: it for it in advice_for(repo.path)}
@@ -107,7 +126,9 @@ def test_a_wide_bound_is_narrowed_only_where_every_launch_is_known(repo, nvcc):
 
 def test_a_change_that_lowers_the_largest_block_is_advised_against_its_base(repo, nvcc):
     kernel = "__global__ void k(TYPE* x) { work(x, x[0]); }"
-    base = repo.commit({"main.cu": HUNGRY + kernel.replace("TYPE", "float"), "boundwatch.toml": config()})
+    base = repo.commit(
+        {"main.cu": HUNGRY + kernel.replace("TYPE", "float"), "boundwatch.toml": config(CUBIN)}
+    )
     repo.commit({"main.cu": HUNGRY + kernel.replace("TYPE", "double")})
 
     assert patched(repo.path, "--base", base)[0] == 0
@@ -119,7 +140,9 @@ def test_a_patch_that_breaks_another_build_is_withheld(repo, nvcc):
     source = (
         "__global__ void __launch_bounds__(64) k(float* x) { x[0] = 1; }\nvoid go() { k<<<1, 128>>>(0); }\n"
     )
-    other = '[[build]]\nname = "strict"\ncommand = "grep -q __.64. main.cu && nvcc -arch=sm_90 -c other.cu"\n'
+    other = (
+        '[[build]]\nname = "strict"\ncommand = "grep -q __.64. main.cu && nvcc -arch=sm_90 -cubin other.cu"\n'
+    )
     files = {"main.cu": source, "other.cu": "__global__ void o(int* x) { *x = 1; }"}
     repo.commit(files | {"boundwatch.toml": config(rest='name = "plain"\n' + other)})
 
