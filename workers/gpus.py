@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 _NVIDIA_GPUS = Path("/proc/driver/nvidia/gpus")
 _AMD_NODES = Path("/sys/class/kfd/kfd/topology/nodes")
 _DEVICES = Path("/dev")
+_WSL_AND_JETSON = ("dxg", "nvmap", "nvgpu", "nvhost-*")
 
 
 class Slot(NamedTuple):
@@ -108,7 +109,7 @@ def nvidia_devices(name: str, gpus: Path = _NVIDIA_GPUS, devices: Path = _DEVICE
             text = path.read_text(errors="replace")
             if name in text and (minor := re.search(r"Device Minor:\s*(\d+)", text)):
                 own = f"nvidia{minor[1]}"
-    patterns = (own, "nvidiactl", "nvidia-uvm*", "nvidia-caps", "dxg")
+    patterns = (own, "nvidiactl", "nvidia-uvm*", "nvidia-caps", *_WSL_AND_JETSON)
     return tuple(path for pattern in patterns for path in sorted(devices.glob(pattern)))
 
 

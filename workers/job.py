@@ -11,6 +11,7 @@ from collectors.checkouts.snapshot import check_out_snapshot
 from collectors.config.model import Build
 from collectors.config.parse import parse_config
 from collectors.errors import BoundwatchError, ConfigError, GitError
+from collectors.output.columns import printable
 from collectors.probe.session import GPU_LOST
 from collectors.report import Report
 from workers.client import Client, JobLost, SiteUnavailable, WorkerRefused
@@ -19,7 +20,7 @@ from workers.heartbeat import heartbeat
 from workers.node import Node
 from workers.order import CONFIG, SOURCE, Work, WorkDone
 from workers.protocol import Claim, Upload
-from workers.runner import NoAnswer
+from workers.runner import NoAnswer, OverLimit
 from workers.waiting import Stopped
 from workers.workspace import workspace
 
@@ -38,7 +39,7 @@ def run_job(client: Client, claim: Claim, node: Node, should_stop: Callable[[], 
             done = _work(client, claim, node, log, lambda: lost.is_set() or should_stop())
             report = _upload(client, claim, Upload(done.report, log.text(), done.result), should_stop)
         outcome = f"measured in {report.seconds:.1f} s" if claim.task == "measure" else f"{claim.task} done"
-        logger.info("%s: %s", name, report.error or outcome, extra=fields)
+        logger.info("%s: %s", name, printable(report.error or outcome), extra=fields)
         return True
     except JobLost:
         logger.info("%s: no longer this worker's job", name, extra=fields)
@@ -87,10 +88,11 @@ def _work(
         return WorkDone(Report(build=claim.build, error=str(error)))
     except NoAnswer as error:
         done = WorkDone(Report(build=claim.build, error=str(error)))
+        fault = None if isinstance(error, OverLimit) else fault_behind(done.report, log.text())
     else:
-        if claim.task == "measure" and missed_gpu(done.report, build, runner.slot):
-            raise NodeFault(GPU_LOST)
-    if fault := fault_behind(done.report, log.text()):
+        is_untraced = claim.task == "measure" and missed_gpu(done.report, build, runner.slot)
+        fault = GPU_LOST if is_untraced else fault_behind(done.report, log.text())
+    if fault:
         raise NodeFault(fault)
     if runner.slot.gpu:
         node.check_up(should_stop)  # what a failing GPU refused or slowed says nothing of the commit

@@ -30,7 +30,11 @@ _STOP_SECONDS = 30
 
 
 class NoAnswer(BoundwatchError):
-    """What ran in the sandbox broke a limit, or left no answer."""
+    """What ran in the sandbox left no answer."""
+
+
+class OverLimit(NoAnswer):
+    """The worker itself ended it."""
 
 
 class _Invocation(NamedTuple):
@@ -80,6 +84,8 @@ class Runner(msgspec.Struct, frozen=True):
                 watch.follow,
             )
         except OSError as error:
+            if watch.root:
+                raise
             raise NodeFault(
                 f"the sandbox did not start ({invocation.command[0]}: {error.strerror})"
             ) from None
@@ -90,7 +96,7 @@ class Runner(msgspec.Struct, frozen=True):
             raise Stopped
         watch.look_last()
         if watch.excess:
-            raise NoAnswer(f"The build was ended: it {watch.excess}, which is this worker's limit.")
+            raise OverLimit(f"The build was ended: it {watch.excess}, which is this worker's limit.")
         if watch.fault:
             raise NodeFault(watch.fault)
         if status == 0:
@@ -99,7 +105,7 @@ class Runner(msgspec.Struct, frozen=True):
             cause = log.tail(2000).strip().rpartition("\n")[2][:300] or f"status {status}"
             raise NodeFault(f"the sandbox did not start ({cause})")
         if status is None:
-            raise NoAnswer(
+            raise OverLimit(
                 f"The build was ended after {seconds:,} s, which is all that this worker gives it."
             )
         if was_killed(status):

@@ -12,19 +12,22 @@ from workers.limits import Limits, size_text
 from workers.usage import disk_trouble, folder_bytes, held_bytes, process_tree, shared_memory_bytes
 
 # A look that took long is repeated that much more seldom.
-_REST_FACTOR = 20
+_REST_FACTOR = 40
+_PROCESSES_SECONDS, _FOLDER_SECONDS = 0.2, 1
 
 
 class Watch:
     def __init__(self, folder: Path, limits: Limits, output: Callable[[bytes], None]) -> None:
         self.excess: str | None = None  # what the job did, which is its commit's fault
         self.fault: str | None = None  # what befell the node
+        self.root = 0  # the job's first process, once it has started
         self._folder, self._limits, self._output = folder, limits, output
-        self._root = self._log_bytes = 0
-        self._due = {self._check_processes: 0.0, self._check_folder: 0.0}
+        self._log_bytes = 0
+        self._rests = {self._check_processes: _PROCESSES_SECONDS, self._check_folder: _FOLDER_SECONDS}
+        self._due = {check: time.monotonic() + rest for check, rest in self._rests.items()}
 
     def follow(self, pid: int) -> None:
-        self._root = pid
+        self.root = pid
 
     def write(self, chunk: bytes) -> None:
         self._log_bytes += len(chunk)
@@ -36,7 +39,9 @@ class Watch:
         for check, due in self._due.items():
             if not self.excess and (started := time.monotonic()) >= due:
                 self.excess = check()
-                self._due[check] = started + max(0.2, (time.monotonic() - started) * _REST_FACTOR)
+                self._due[check] = started + max(
+                    self._rests[check], (time.monotonic() - started) * _REST_FACTOR
+                )
         # Well below what a job starts with, or one that began near the mark could write nothing.
         self.fault = self.fault or disk_trouble(self._folder, self._limits.free_bytes // 10)
         return bool(self.excess or self.fault)
@@ -46,7 +51,7 @@ class Watch:
         self.excess = self.excess or self._check_folder()
 
     def _check_processes(self) -> str | None:
-        tree = process_tree(self._root)
+        tree = process_tree(self.root)
         if sum(process.threads for process in tree) > self._limits.processes:
             return f"ran more than {self._limits.processes:,} processes and threads"
         room = self._limits.memory_bytes - shared_memory_bytes(tree)
