@@ -22,6 +22,9 @@ COMMANDS = {
     "serve": ("dashboard.commands.serve", "Run the site, a worker and the sweeper."),
     "track": ("dashboard.commands.track", "Measure a repository's commits, and follow it."),
     "sign-in": ("dashboard.commands.sign_in", "Print a new sign-in link."),
+    "user": ("dashboard.commands.user", "Make or change an account, and give it roles."),
+    "token": ("dashboard.commands.token", "Make, list and revoke tokens."),
+    "connect": ("dashboard.commands.connect", "Connect a project to its forge."),
     "worker": ("workers.command", "Run a build node."),
     "django": ("dashboard.commands.django", "Run one of Django's own commands."),
 }

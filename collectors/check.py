@@ -17,8 +17,8 @@ from collectors.checkouts.snapshot import check_out_snapshot, write_snapshot
 from collectors.checkouts.submodules import Tree
 from collectors.collect import collect, read_artifacts
 from collectors.config.model import CONFIG_FILE, Build, Config
-from collectors.config.parse import parse_config, read_config
-from collectors.config.text import decode_text
+from collectors.config.parse import parse_config
+from collectors.config.text import decode_text, read_text
 from collectors.detect.files import commit_files, folder_files
 from collectors.detect.guess import Guess, guess_config
 from collectors.errors import BoundwatchError, ConfigError, GitError, ToolError, suggestion
@@ -46,6 +46,7 @@ class CheckedBuild(msgspec.Struct):
     assessment: Assessment
     verdict: Verdict
     log: str = ""
+    base: Report | None = None
 
 
 class CheckResult(msgspec.Struct):
@@ -53,6 +54,8 @@ class CheckResult(msgspec.Struct):
     base: str | None = None
     config_findings: list[Finding] = []
     error: str | None = None  # why no build was tried
+    config_text: str = ""
+    base_config_text: str = ""
 
     @property
     def findings(self) -> list[Finding]:
@@ -76,9 +79,9 @@ class CheckResult(msgspec.Struct):
 
 def check(folder: Path, options: CheckOptions) -> CheckResult:
     folder = folder.resolve()
-    config, guess = _config_of(folder, options)
+    config, text, guess = _config_of(folder, options)
     top = checkout_top(folder)
-    result = CheckResult(base=_merge_base(top, options.base) if options.base else None)
+    result = CheckResult(base=_merge_base(top, options.base) if options.base else None, config_text=text)
     for build in _chosen_builds(config, options.builds):
         options.progress(f"Building {build.name}")
         log = BuildLog(options.echo)
@@ -88,8 +91,8 @@ def check(folder: Path, options: CheckOptions) -> CheckResult:
             options.progress(f"Building {build.name} at the base, {result.base[:12]}")
             try:
                 tree = Tree(top, str(top), result.base)
-                base_config = _base_config(tree, folder, None if guess else config, options)
-                base = _assess_base(tree, folder, base_config, build.name, options)
+                result.base_config_text = _base_config(tree, folder, None if guess else text, options)
+                base = _assess_base(tree, folder, parse_config(result.base_config_text), build.name, options)
             except BoundwatchError as error:
                 notes = [f"The base gave nothing to compare with, so every finding counts. {error}"]
         verdict = judge(head, base)
@@ -99,7 +102,7 @@ def check(folder: Path, options: CheckOptions) -> CheckResult:
                 "`boundwatch init` writes it down for you to change."
             )
         verdict.notes += notes
-        result.builds.append(CheckedBuild(head, verdict, log.text()))
+        result.builds.append(CheckedBuild(head, verdict, log.text(), base.report if base else None))
     reports = [build.assessment.report for build in result.builds]
     if len(reports) == len(config.builds) and all(report.is_complete for report in reports):
         used = set().union(*(build.verdict.used_entries for build in result.builds))
@@ -123,29 +126,31 @@ def check_files(paths: Sequence[Path], devices: tuple[Device, ...], use_gpu: boo
     return CheckResult([CheckedBuild(assessment, judge(assessment))])
 
 
-def _config_of(folder: Path, options: CheckOptions) -> tuple[Config, Guess | None]:
+def _config_of(folder: Path, options: CheckOptions) -> tuple[Config, str, Guess | None]:
     if not folder.is_dir():
         raise ConfigError(f"{folder} is not a folder.")
     path = options.config or folder / CONFIG_FILE
     if options.config or os.path.lexists(path):
-        return read_config(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path), None
+        path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+        text = read_text(path)
+        return parse_config(text, str(path)), text, None
     try:
         guess = guess_config(folder_files(folder))
     except ConfigError as error:
         raise ConfigError(f"There is no {CONFIG_FILE} in {folder}. {error}") from None
-    return parse_config(guess.text), guess
+    return parse_config(guess.text), guess.text, guess
 
 
-def _base_config(tree: Tree, folder: Path, head: Config | None, options: CheckOptions) -> Config:
+def _base_config(tree: Tree, folder: Path, head: str | None, options: CheckOptions) -> str:
     """Its own, or else the head's. Where the head's was worked out, so is the base's."""
     inside = folder.relative_to(tree.folder)
     own = None if options.config else read_file(tree.folder, tree.sha, str(inside / CONFIG_FILE))
     if own is not None:
-        return parse_config(decode_text(own, CONFIG_FILE))
+        return decode_text(own, CONFIG_FILE)
     if head:
         return head
     files = commit_files(tree.folder, tree.sha)
-    return parse_config(guess_config(files.inside(str(inside)) if inside.parts else files).text)
+    return guess_config(files.inside(str(inside)) if inside.parts else files).text
 
 
 def _chosen_builds(config: Config, names: Sequence[str]) -> list[Build]:

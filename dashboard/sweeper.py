@@ -3,58 +3,110 @@
 import logging
 import threading
 from collections.abc import Callable
-from datetime import timedelta
 from functools import partial
 
 from celery import Celery
-from django.db import close_old_connections
-from django.utils import timezone
+from django.db import close_old_connections, connection, transaction
 
+from dashboard.forges.outbox import deliver_writes
+from dashboard.history.settle import settle
+from dashboard.hooks.sending import deliver_hooks
 from dashboard.jobs import queue
+from dashboard.jobs.rebuilds import plan_due_rebuilds
 from dashboard.mail.outbox import deliver_due
-from dashboard.projects.models import Project
-from dashboard.projects.sync import poll
+from dashboard.projects.models import Commit, Project
+from dashboard.projects.polling import due_projects, look_at
 from workers.app import make_app, wake
 
 logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
 _PAUSE_AFTER_FAULT_SECONDS = 5
+_FETCHES_AT_ONCE = 4
 
 
 def start_sweeper(stop: threading.Event) -> None:
-    for name, chore in (
-        ("jobs", partial(tend_jobs, make_app())),
-        ("mail", deliver_due),
-        ("polling", poll_due),
-    ):
-        threading.Thread(target=_repeat, args=(name, chore, stop), name=name, daemon=True).start()
+    chores: tuple[tuple[str, Callable[[], None], float], ...] = (
+        ("leases", tend_leases, _TICK_SECONDS),
+        ("wake-ups", partial(wake_workers, make_app()), _TICK_SECONDS),
+        ("mail", deliver_due, _TICK_SECONDS),
+        ("forges", deliver_writes, _TICK_SECONDS),
+        ("webhooks", deliver_hooks, _TICK_SECONDS),
+        ("polling", _Fetcher().start_due, _TICK_SECONDS),
+        ("settling", settle_leftovers, 2),
+        ("rebuilds", plan_due_rebuilds, 60),
+    )
+    for name, chore, seconds in chores:
+        threading.Thread(target=_repeat, args=(name, chore, seconds, stop), name=name, daemon=True).start()
 
 
 def tend_jobs(app: Celery) -> None:
-    """This is also how a lost wake-up is sent again: the rows say what is waiting."""
+    tend_leases()
+    wake_workers(app)
+
+
+def tend_leases() -> None:
     queue.release_expired()
+    queue.make_way()
+    queue.forget_absent_tools()
+
+
+def wake_workers(app: Celery) -> None:
+    """This is also how a lost wake-up is sent again: the rows say what is waiting."""
     for name, jobs in queue.waiting_by_queue().items():
         wake(app, name, jobs)
 
 
 def poll_due() -> None:
-    for project in Project.objects.filter(last__gt=0, poll_seconds__gt=0).order_by("fetched_at"):
-        if timezone.now() >= project.fetched_at + timedelta(seconds=project.poll_seconds):
-            # First, so that a project whose poll raises goes to the back of the line.
-            Project.objects.filter(pk=project.pk).update(fetched_at=timezone.now())
-            poll(project)
+    for project in due_projects():
+        look_at(project)
 
 
-def _repeat(name: str, chore: Callable[[], None], stop: threading.Event) -> None:
-    last_fault = ""
-    while not stop.wait(_PAUSE_AFTER_FAULT_SECONDS if last_fault else _TICK_SECONDS):
+def settle_leftovers() -> None:
+    """Commits that were marked with no ingest to follow, as when a forge is connected."""
+    for project in Project.objects.filter(pk__in=Commit.objects.filter(is_unsettled=True).values("project")):
+        with transaction.atomic():
+            project.lock()
+            settle(project)
+
+
+class _Fetcher:
+    """A few projects at a time, so that one long clone holds up no other's pull requests."""
+
+    def __init__(self) -> None:
+        self._threads: dict[int, threading.Thread] = {}
+
+    def start_due(self) -> None:
+        self._threads = {pk: thread for pk, thread in self._threads.items() if thread.is_alive()}
+        waiting = [project for project in due_projects() if project.pk not in self._threads]
+        for project in waiting[: _FETCHES_AT_ONCE - len(self._threads)]:
+            self._threads[project.pk] = threading.Thread(target=self._look_at, args=(project,), daemon=True)
+            self._threads[project.pk].start()
+
+    @staticmethod
+    def _look_at(project: Project) -> None:
         try:
+            look_at(project)
+        except Exception as error:  # it stays due
+            logger.warning("Looking at %s failed, and will be tried again. %s", project, _described(error))
+        finally:
+            connection.close()
+
+
+def _repeat(name: str, chore: Callable[[], None], seconds: float, stop: threading.Event) -> None:
+    last_fault = ""
+    while not stop.wait(_PAUSE_AFTER_FAULT_SECONDS if last_fault else seconds):
+        try:
+            if last_fault and chore is tend_leases:
+                queue.renew_all()
             chore()
             last_fault = ""
         except Exception as error:  # the database or the broker is away, and may come back
-            fault = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
-            if fault != last_fault:
+            if (fault := _described(error)) != last_fault:
                 logger.warning("The sweeper's %s chore failed, and will be tried again. %s", name, fault)
             last_fault = fault
             close_old_connections()
+
+
+def _described(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"

@@ -1,10 +1,12 @@
 """Run git."""
 
+import base64
 import os
 import re
 import subprocess
 from pathlib import Path
 from typing import IO
+from urllib.parse import unquote, urlsplit
 
 from collectors.errors import GitError
 
@@ -20,12 +22,31 @@ REPOSITORY_VARIABLES = (
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 
 
+class Login:
+    """A user and a password for one host. It is no tuple, so that printing it shows neither."""
+
+    def __init__(self, url: str, user: str, password: str) -> None:
+        parts = urlsplit(without_credentials(url))
+        self._origin = f"{parts.scheme}://{parts.netloc}/"
+        self._basic = base64.b64encode(f"{user}:{password}".encode()).decode()
+
+    def settings(self, env: dict[str, str]) -> dict[str, str]:
+        """For git's environment, which other users cannot read as they can its command line."""
+        count = int(env.get("GIT_CONFIG_COUNT") or 0)
+        return {
+            "GIT_CONFIG_COUNT": str(count + 1),
+            f"GIT_CONFIG_KEY_{count}": f"http.{self._origin}.extraHeader",
+            f"GIT_CONFIG_VALUE_{count}": f"Authorization: Basic {self._basic}",
+        }
+
+
 def git(
     folder: Path,
     *arguments: str,
     stdin: bytes | IO[bytes] = b"",
     stdout: IO[bytes] | None = None,
     allow_local: bool = True,
+    login: Login | None = None,
 ) -> bytes:
     env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
     env |= {
@@ -35,6 +56,7 @@ def git(
         "GIT_HTTP_LOW_SPEED_TIME": "120",
         "LC_ALL": "C",
     }
+    env |= login.settings(env) if login else {}
     try:
         result = subprocess.run(
             ["git", "-C", str(folder), "-c", f"core.hooksPath={os.devnull}", *arguments],
@@ -76,5 +98,20 @@ def read_file(folder: Path, sha: str, path: str) -> bytes | None:
     return body[:-1] if header.split()[1:2] == [b"blob"] else None
 
 
+def merge_base(folder: Path, one: str, other: str) -> str | None:
+    try:
+        return git_text(folder, "merge-base", "--end-of-options", one, other)
+    except GitError:
+        return None
+
+
 def without_credentials(text: str) -> str:
     return _CREDENTIALS.sub("", text)
+
+
+def split_credentials(url: str) -> tuple[str, str]:
+    """An HTTP URL without its "user:password", and that."""
+    if not (match := re.match(r"(?i)(https?://)([^/\s]*)@", url)):
+        return url, ""
+    user, _, password = match[2].partition(":")
+    return match[1] + url[match.end() :], f"{unquote(user)}:{unquote(password)}"

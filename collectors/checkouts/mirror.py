@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from collectors.checkouts.git import find_commit, git, git_text, without_credentials
+from collectors.checkouts.git import Login, find_commit, git, git_text, without_credentials
 from collectors.errors import GitError
 
 _REMOTE_HEAD = "refs/boundwatch/head"
@@ -18,8 +18,8 @@ def is_local(url: str) -> bool:
 
 
 class Mirror:
-    def __init__(self, folder: Path, url: str, allow_local: bool = True) -> None:
-        self.folder, self.url, self._allow_local = folder, url, allow_local
+    def __init__(self, folder: Path, url: str, allow_local: bool = True, login: Login | None = None) -> None:
+        self.folder, self.url, self._allow_local, self._login = folder, url, allow_local, login
 
     def default_branch(self) -> str | None:
         """The branch that the origin's HEAD names, which it does not when detached."""
@@ -39,6 +39,15 @@ class Mirror:
         refs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", *more)
         self._remote("fetch", ["--quiet", "--prune", "--update-shallow"], *refs)
 
+    def fetch_ref(self, ref: str) -> None:
+        """One that is neither a branch nor a tag, such as a pull request's."""
+        self._remote("fetch", ["--quiet"], f"+{ref}:refs/boundwatch/fetched/{ref}")
+
+    def refs(self, prefix: str) -> dict[str, str]:
+        """The object of each ref under a prefix such as `refs/heads/`, by the rest of its name."""
+        lines = git_text(self.folder, "for-each-ref", "--format=%(objectname) %(refname)", prefix).split("\n")
+        return {name.removeprefix(prefix): sha for sha, _, name in (it.partition(" ") for it in lines if it)}
+
     def find(self, ref: str) -> str | None:
         """A commit, asked for by name if no branch or tag holds it, as with a pull request's."""
         name = re.sub(r"^HEAD\b", _REMOTE_HEAD, ref)
@@ -49,7 +58,7 @@ class Mirror:
         if not re.fullmatch(r"\w[\w./-]*", ref):
             return None
         try:
-            self._remote("fetch", ["--quiet"], f"+{ref}:refs/boundwatch/fetched/{ref}")
+            self.fetch_ref(ref)
         except GitError:
             return None
         return find_commit(self.folder, f"refs/boundwatch/fetched/{ref}")
@@ -58,7 +67,14 @@ class Mirror:
         with self._locked():
             try:
                 answer = git(
-                    self.folder, verb, *options, "--", self.url, *refs, allow_local=self._allow_local
+                    self.folder,
+                    verb,
+                    *options,
+                    "--",
+                    self.url,
+                    *refs,
+                    allow_local=self._allow_local,
+                    login=self._login,
                 )
             except GitError as error:
                 is_empty = "find remote ref HEAD" in str(error)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from collectors.checkouts.git import find_commit, git, git_text, read_file, without_credentials
+from collectors.checkouts.git import Login, find_commit, git, git_text, read_file, without_credentials
 from collectors.checkouts.mirror import Mirror, is_local
 from collectors.errors import GitError
 
@@ -22,6 +22,10 @@ class Tree(NamedTuple):
     url: str
     sha: str
     path: str = "."
+    login: Login | None = None
+    trusted_sha: str | None = (
+        None  # for a fork's commit: its base, whose submodules are the only ones allowed
+    )
 
 
 def with_submodules(tree: Tree, mirrors: Path, depth: int = 0) -> Iterator[Tree]:
@@ -32,6 +36,11 @@ def with_submodules(tree: Tree, mirrors: Path, depth: int = 0) -> Iterator[Tree]
     urls = _declared(tree)
     if not urls:
         return
+    # Or a stranger could have any repository that our credentials reach handed to their build.
+    if tree.trusted_sha and (
+        new := set(urls.values()) - set(_declared(tree._replace(sha=tree.trusted_sha)).values())
+    ):
+        raise GitError(f"A fork may not add a submodule's URL: {without_credentials(min(new))}.")
     for entry in git(tree.folder, "ls-tree", "-r", "-z", "--full-tree", tree.sha).split(b"\0"):
         header, _, name = os.fsdecode(entry).partition("\t")
         if header.startswith("160000") and name in urls:
@@ -75,12 +84,12 @@ def _locate(parent: Tree, name: str, declared_url: str, sha: str, mirrors: Path)
     # Otherwise any repository could have this machine's own repositories handed to its build.
     if is_local(url) and not trusted:
         raise GitError(f'it names the local path "{url}", which only a local repository may do.')
-    mirror = Mirror(mirrors / hashlib.sha256(os.fsencode(url)).hexdigest()[:32], url, allow_local=trusted)
+    mirror = Mirror(mirrors / hashlib.sha256(os.fsencode(url)).hexdigest()[:32], url, trusted, parent.login)
     if not (mirror.folder.exists() and find_commit(mirror.folder, sha)):
         mirror.fetch()
         if not mirror.find(sha):
             raise GitError(f"{without_credentials(url)} has no commit {sha[:12]}.")
-    return Tree(mirror.folder, url, sha, path)
+    return Tree(mirror.folder, url, sha, path, parent.login)
 
 
 def _origin(local: Tree) -> str:

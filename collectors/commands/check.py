@@ -29,6 +29,7 @@ _WRITERS = {"markdown": as_markdown, "sarif": as_sarif, "junit": as_junit}
 @click.option("--markdown", type=_FILE, help="Also write Markdown to this file.")
 @click.option("--sarif", type=_FILE, help="Also write SARIF to this file.")
 @click.option("--junit", type=_FILE, help="Also write JUnit XML to this file.")
+@click.option("--upload", metavar="URL", help="Send the reports to this dashboard, with BOUNDWATCH_TOKEN.")
 @click.option("--all", "everything", is_flag=True, help="List every kernel and finding.")
 @click.option("--no-gpu", is_flag=True, help="Launch nothing, even where there is a GPU.")
 @click.option("--in-place", is_flag=True, help="Build in DIR, not in a copy without git's ignored files.")
@@ -43,6 +44,7 @@ def command(
     no_gpu: bool,
     in_place: bool,
     verbose: bool,
+    upload: str | None = None,
     **files: Path | None,
 ) -> None:
     """Build, launch and judge a checkout as it stands.
@@ -59,11 +61,27 @@ def command(
         progress=lambda line: click.echo(f"{line}…", err=True),
         echo=(lambda chunk: click.echo(chunk, err=True, nl=False)) if verbose else None,
     )
-    result = guarded(lambda: check(folder, options))
-    unwritten = [
+    errors: list[str] = []
+    result = guarded(
+        lambda: _check_and_upload(folder, options, upload, errors) if upload else check(folder, options)
+    )
+    errors += [
         error for name, path in files.items() if path and (error := _write(path, _WRITERS[name](result)))
     ]
-    finish(result, only_json, everything, unwritten)
+    finish(result, only_json, everything, errors)
+
+
+def _check_and_upload(folder: Path, options: CheckOptions, url: str, errors: list[str]) -> CheckResult:
+    """A failed upload is added to `errors`, so that the result is still shown."""
+    from collectors.upload.send import Uploader
+
+    uploader = Uploader(folder, url)
+    result = check(folder, options)
+    try:
+        click.echo(f"Uploaded: {printable(uploader.upload(result).url)}", err=True)
+    except BoundwatchError as error:
+        errors.append(str(error))
+    return result
 
 
 def guarded(work: Callable[[], CheckResult]) -> CheckResult:

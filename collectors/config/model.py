@@ -29,6 +29,7 @@ class Build(msgspec.Struct, frozen=True):
     queue: str = DEFAULT_QUEUE
     timeout_seconds: int = DEFAULT_TIMEOUT_SECONDS
     timed_runs: int = DEFAULT_TIMED_RUNS  # 0: one run, with no timing
+    paths: tuple[str, ...] = ()  # all that it depends on; none: the whole commit
 
 
 class Scope(msgspec.Struct, frozen=True):

@@ -45,6 +45,7 @@ _BUILD_KEYS = (
     "queue",
     "timeout",
     "timed_runs",
+    "paths",
 )
 _BUDGET_KEYS = ("registers", "shared_bytes", "stack_bytes", "spill_bytes", "min_block", "min_occupancy")
 _WAIVER_KEYS = ("rule", "reason", "ceiling", "artifact", "from")
@@ -150,6 +151,7 @@ def _build(table: Table, own: tuple[Device, ...]) -> Build:
         queue=_word(table, "queue", DEFAULT_QUEUE, r"[A-Za-z0-9_-]{1,64}", "letters, digits, - and _"),
         timeout_seconds=timeout,
         timed_runs=DEFAULT_TIMED_RUNS if timed_runs is None else timed_runs,
+        paths=_paths(table, "paths"),
     )
 
 

@@ -27,12 +27,14 @@ class _Subject(NamedTuple):
 
     @property
     def has_lambda(self) -> bool:
-        return "'lambda" in self.name or "'unnamed" in self.name or "$_" in self.name
+        return _has_lambda(self.name)
 
 
 def match_kernels(base: list[Kernel], head: list[Kernel]) -> dict[str, str]:
     """The base's key for each key of the head that has a counterpart."""
-    matcher = _Matcher(_subjects(base), _subjects(head))
+    plain = _plain_names(base) & _plain_names(head)
+    matcher = _Matcher(*(_subjects([it for it in side if it.key not in plain]) for side in (base, head)))
+    matcher.pairs = {key: key for key in plain}
     matcher.pair_lambdas()
     # A key holds a file only where names repeat, so it changes when a namesake comes or goes.
     matcher.pair_by(lambda it: (it.key, it.source))
@@ -46,6 +48,16 @@ def match_kernels(base: list[Kernel], head: list[Kernel]) -> dict[str, str]:
     matcher.pair_extended_templates()
     matcher.pair_renamed()
     return matcher.pairs
+
+
+def _plain_names(kernels: list[Kernel]) -> set[str]:
+    """Names that need no more evidence, as most do: they have no namesake and hold no lambda."""
+    namesakes = {it.name for it in kernels if it.key != it.name}
+    return {name for name in {it.name for it in kernels} - namesakes if not _has_lambda(name)}
+
+
+def _has_lambda(name: str) -> bool:
+    return "'lambda" in name or "'unnamed" in name or "$_" in name
 
 
 def _subjects(kernels: list[Kernel]) -> dict[str, _Subject]:

@@ -32,6 +32,11 @@ def kernel_parameters(symbol: str) -> str:
     return _split(symbol)[1]
 
 
+def template_of(name: str) -> str:
+    """What its instantiations have in common: `k` of `k<float, 4>`."""
+    return name.partition("<")[0] or name
+
+
 def without_return_type(signature: str) -> str:
     """The name in a signature that a compiler has demangled itself."""
     return _split_signature(signature)[0]

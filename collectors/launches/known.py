@@ -10,7 +10,7 @@ from collectors.launches.observed import Observed
 from collectors.launches.site import Place, Site
 from collectors.report import Report
 
-Source = Literal["config", "kernel", "host code", "trace", "base's trace"]
+Source = Literal["config", "kernel", "host code", "trace", "base's trace", "base"]
 
 
 class KnownLaunch(NamedTuple):
@@ -19,6 +19,10 @@ class KnownLaunch(NamedTuple):
     places: tuple[Place, ...] = ()
     doubt: str | None = None  # a sentence on why the device may never get this launch
     observed: Observed | None = None
+
+
+# Launches that a fork's kernel takes over from the base, by its key and the device's name.
+Kept = dict[tuple[str, str], list[KnownLaunch]]
 
 
 def declared_launches(config: Config, build: str, kernel: Kernel, device: Device) -> list[DeclaredLaunch]:

@@ -1,9 +1,11 @@
 """Plain aligned tables. Rich would take longer to import than a scan takes, and minutes for 50,000 rows."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
+_NAMESPACE = re.compile(r"(?:\(anonymous namespace\)|(?<![\w>:])\w+)::(?:\w+::)*")
 _MIN_NAME_WIDTH = 32
 
 
@@ -18,6 +20,25 @@ def shorten(name: str, width: int) -> str:
         return name
     tail = width // 3
     return f"{name[: width - tail - 1]}…{name[-tail:]}"
+
+
+def short_name(name: str, width: int) -> str:
+    """A kernel's name: namespaces in its arguments go first, then the innermost arguments."""
+    if len(name) <= width:
+        return name
+    head, bracket, arguments = name.partition("<")
+    name = head + bracket + _NAMESPACE.sub("", arguments)
+    depths = list(itertools.accumulate((it == "<") - (it == ">") for it in name))
+    for most in range(min(max(depths), 4), 0, -1):
+        if len(name) <= width:
+            break
+        kept = [
+            (it, depth)
+            for it, depth in zip(name, depths, strict=True)
+            if depth <= most or (it, depth) == ("<", most + 1)
+        ]
+        name, depths = "".join(it for it, _ in kept), [depth for _, depth in kept]
+    return shorten(name.replace("<>", "<…>"), width)
 
 
 def figure(value: int | None, absent: str = "?") -> str:

@@ -1,16 +1,17 @@
 """The state of one report, before any comparison with a base and before the user's policy."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import msgspec
 
 from collectors.config.globs import name_matches
-from collectors.config.model import Config
+from collectors.config.model import Budget, Config
 from collectors.hardware.devices import Device
 from collectors.hardware.loading import chosen_image
 from collectors.identity.keys import group_by
 from collectors.kernels import Kernel
-from collectors.launches.known import Launches, declared_launches
+from collectors.launches.known import Kept, Launches, declared_launches
 from collectors.launches.observed import Observed
 from collectors.report import Diagnostic, Report
 from collectors.rules.budget import budget
@@ -24,15 +25,32 @@ from collectors.rules.standing import Standing
 from collectors.rules.traced import Borrowed, other_findings
 
 
+class _Judged(NamedTuple):
+    """One copy on one device."""
+
+    inputs: tuple[object, ...]
+    standing: Standing
+    findings: list[Finding]
+    labels: list[str]
+
+
 class Assessment(msgspec.Struct):
     report: Report
     config: Config
     standings: dict[tuple[str, str], Standing] = {}  # by kernel key and device name
     findings: list[Finding] = []
     used_entries: set[str] = set()  # labels of the launches and budgets that applied to a kernel
+    judged: dict[tuple[str, int, str], _Judged] = {}  # by key, module and device name
 
 
-def assess(report: Report, config: Config, borrowed: Borrowed | None = None) -> Assessment:
+def assess(
+    report: Report,
+    config: Config,
+    borrowed: Borrowed | None = None,
+    like: Assessment | None = None,
+    kept: Kept | None = None,
+) -> Assessment:
+    """`like` only saves time: most commits change few kernels, and the same inputs give the same answer."""
     assessment = Assessment(report, config)
     devices = config.build(report.build).devices
     assessment.findings += _compiler_findings(report, devices)
@@ -40,16 +58,29 @@ def assess(report: Report, config: Config, borrowed: Borrowed | None = None) -> 
         return assessment
     placement, launches = place(report, devices, config.devices), Launches(report)
     outcomes = group_by((it for it in report.outcomes if it.result != "inconclusive"), lambda it: it.kernel)
+    is_alike = like and (like.config, like.report.build, like.report.gpu) == (
+        config,
+        report.build,
+        report.gpu,
+    )
+    earlier = like.judged if like and is_alike else {}
     answered: set[Observed] = set()
     for index, device in placement.copies:
         kernel = report.kernels[index]
-        declared = declared_launches(config, report.build, kernel, device)
-        known = launches.of(index, kernel, declared) + (borrowed or {}).get(index, [])
-        answers = {it.launch: it for it in outcomes.get(index, [])}
-        standing, findings = judge_copy(kernel, device, known, report.gpu, answers)
-        assessment.findings += findings
-        assessment.used_entries.update(it.scope.label for it in declared)
-        _add_standing(assessment, standing)
+        lent = borrowed.get(index, []) if borrowed else []
+        lent = lent + kept.get((kernel.key, device.name), []) if kept else lent
+        inputs = (kernel, launches.sites.get(index), launches.observed.get(index), outcomes.get(index), lent)
+        judged = earlier.get((kernel.key, kernel.module, device.name))
+        if not judged or judged.inputs != inputs:
+            declared = declared_launches(config, report.build, kernel, device)
+            known = launches.of(index, kernel, declared) + lent
+            answers = {it.launch: it for it in outcomes.get(index, [])}
+            standing, findings = judge_copy(kernel, device, known, report.gpu, answers)
+            budgets = [it for it in config.budgets if it.scope.covers(report.build, kernel.name, device)]
+            labels = [it.scope.label for it in declared] + [it.scope.label for it in budgets]
+            judged = _Judged(inputs, standing, findings + _figure_findings(standing, budgets), labels)
+        assessment.judged[kernel.key, kernel.module, device.name] = judged
+        _add(assessment, judged)
         if report.gpu and report.gpu.arch == device.arch and not kernel.is_stub:
             answered.update(launches.observed.get(index, []))
     assessment.used_entries |= _entries_of_unjudged_kernels(assessment)
@@ -59,23 +90,27 @@ def assess(report: Report, config: Config, borrowed: Borrowed | None = None) -> 
     return assessment
 
 
-def _add_standing(assessment: Assessment, standing: Standing) -> None:
+def _figure_findings(standing: Standing, budgets: list[Budget]) -> list[Finding]:
+    if not standing.has_own_figures:
+        return []
     kernel, device = standing.kernel, standing.device
-    budgets = [
-        it
-        for it in assessment.config.budgets
-        if it.scope.covers(assessment.report.build, kernel.name, device)
+    answers = (budget(limits, standing) for limits in budgets)
+    return [
+        *(finding_of("budget", it, kernel, device) for it in answers if it),
+        *_oversized_bound(kernel, device),
     ]
-    assessment.used_entries.update(it.scope.label for it in budgets)
-    if standing.has_own_figures:
-        answers = (budget(limits, standing) for limits in budgets)
-        assessment.findings += [finding_of("budget", it, kernel, device) for it in answers if it]
-        assessment.findings += _oversized_bound(kernel, device)
+
+
+def _add(assessment: Assessment, judged: _Judged) -> None:
+    _, standing, findings, labels = judged
+    assessment.findings += findings
+    assessment.used_entries.update(labels)
+    where = standing.kernel.key, standing.device.name
     # A kernel from a header has a copy in each file that uses it. The worst one stands for them.
-    if other := assessment.standings.get((kernel.key, device.name)):
+    if other := assessment.standings.get(where):
         standing, other = sorted((other, standing), key=_badness, reverse=True)
-        standing.known = list(dict.fromkeys(standing.known + other.known))
-    assessment.standings[kernel.key, device.name] = standing
+        standing = msgspec.structs.replace(standing, known=list(dict.fromkeys(standing.known + other.known)))
+    assessment.standings[where] = standing
 
 
 def _entries_of_unjudged_kernels(assessment: Assessment) -> set[str]:
@@ -154,7 +189,12 @@ def _blind_spots(assessment: Assessment, placement: Placement) -> Iterator[Findi
     for gap in report.gaps:
         if module := modules.get(gap.module):
             yield not_checked(f"{module.artifact}: {gap.cause}", gap.arch, module.artifact)
-    judged = [it.kernel for it in assessment.standings.values() if not config.ignores(it.kernel.name)]
+    doubtful = (
+        it.kernel
+        for it in assessment.standings.values()
+        if not it.kernel.linked or it.kernel.spill_bytes is None
+    )
+    judged = [kernel for kernel in doubtful if not config.ignores(kernel.name)]
     if unlinked := {kernel.key for kernel in judged if not kernel.linked}:
         yield not_checked(
             f"The build does not device-link {plural(len(unlinked), 'kernel')}, such as {min(unlinked)}. "

@@ -11,6 +11,7 @@ _PHRASES = {
     "host code": "from host code",
     "trace": "from the trace",
     "base's trace": "from the base's trace",
+    "base": "kept from the base",
     "config": "from the config",
     "kernel": "by a required block",
 }

@@ -11,6 +11,7 @@ from collectors.rules.change import CHANGE_RULES, NEED_A_BASE
 from collectors.rules.coverage import Coverage, coverage_of
 from collectors.rules.evidence import finding_of
 from collectors.rules.findings import Finding, Status, plural, worst
+from collectors.rules.kept import kept_launches
 from collectors.rules.no_image import lost_architectures
 from collectors.rules.policy import Policy
 from collectors.rules.slower import least_rise, slower, timings
@@ -36,18 +37,26 @@ def counterparts(head: Assessment, base: Assessment | None) -> dict[str, str]:
     return match_kernels(base.report.kernels, head.report.kernels) if base else {}
 
 
-def with_base_trace(head: Assessment, base: Assessment | None, pairs: dict[str, str]) -> Assessment:
+def with_base_trace(
+    head: Assessment, base: Assessment | None, pairs: dict[str, str], is_fork: bool = False
+) -> Assessment:
     """Shapes that were seen on the base serve a commit that no GPU has run."""
     borrowed = borrowed_launches(head.report, base.report, pairs) if base else {}
-    return assess(head.report, head.config, borrowed) if borrowed else head
+    kept = kept_launches(head, base, pairs) if base and is_fork else {}
+    return assess(head.report, head.config, borrowed, head, kept) if borrowed or kept else head
 
 
-def judge(head: Assessment, base: Assessment | None = None, pairs: dict[str, str] | None = None) -> Verdict:
-    """`pairs` spares working out `counterparts` again."""
+def judge(
+    head: Assessment,
+    base: Assessment | None = None,
+    pairs: dict[str, str] | None = None,
+    is_fork: bool = False,
+) -> Verdict:
+    """`pairs` spares working out `counterparts` again. A fork cannot pass by hiding a launch."""
     if base and not (base.report.is_complete and head.report.kernels):
         base = None  # a base that does not build excuses nothing
     pairs = counterparts(head, base) if pairs is None or base is None else pairs
-    head = with_base_trace(head, base, pairs)
+    head = with_base_trace(head, base, pairs, is_fork)
     policy = Policy(head.config, head.report.build)
     findings = _decide(head.findings, policy)
     if base:
@@ -108,8 +117,12 @@ def _mark_inherited(findings: list[Finding], base: Assessment, pairs: dict[str, 
 
 
 def _changes(head: Assessment, base: Assessment | None, pairs: dict[str, str]) -> Iterator[Finding]:
+    # Of a kernel that stands as it did, these rules say only what is old, which counts for no more than this.
+    old_news_counts = bool(head.config.waivers) or "fail" in map(head.config.severities.get, CHANGE_RULES)
     for (key, device), after in head.standings.items():
         before = base.standings.get((pairs[key], device)) if base and key in pairs else None
+        if before == after and not old_news_counts:
+            continue
         before = before if before and before.has_own_figures else None
         for name, rule in CHANGE_RULES.items() if after.has_own_figures else ():
             if violation := rule(before, after):

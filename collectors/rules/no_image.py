@@ -13,7 +13,8 @@ from collectors.rules.placement import Placement
 
 
 def missing_images(report: Report, placement: Placement, config: Config) -> Iterator[Finding]:
-    built = (it for it in report.kernels if not it.at_run_time and not config.ignores(it.name))
+    built = [it for it in report.kernels if not it.at_run_time]
+    built = [it for it in built if not config.ignores(it.name)] if config.ignore else built
     by_module = group_by(built, lambda it: it.module)
     by_artifact = group_by((it for it in report.modules if it.index in by_module), lambda it: it.artifact)
     vendors = {kernel.is_amd for kernel in report.kernels}

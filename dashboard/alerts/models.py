@@ -1,4 +1,6 @@
+from django.conf import settings
 from django.db import models
+from django.urls import reverse
 
 from dashboard.projects.models import Commit, Project
 
@@ -26,10 +28,42 @@ class Alert(models.Model):
     evidence = models.CharField(max_length=16)
     place = models.TextField(blank=True)
     is_announced = models.BooleanField(default=False)
+    is_fix_announced = models.BooleanField(default=False)
+    is_dismissed = models.BooleanField(default=False)  # a person resolved it, though it still fails
+    cause = models.CharField(max_length=16, blank=True)  # see history/blame.py
+    cause_note = models.TextField(blank=True)
+    thread_id = models.TextField(blank=True)  # the Message-ID of the mail that told of it
+    thread_subject = models.TextField(blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "state"])]
 
     def __str__(self) -> str:
         return f"{self.rule}: {self.title}"
 
+    def get_absolute_url(self) -> str:
+        return reverse("alert", args=[self.project.slug, self.pk])
+
     @property
     def title(self) -> str:
         return " on ".join(filter(None, (self.subject, self.device))) or f"build {self.build}"
+
+
+class AlertEvent(models.Model):
+    """A change of an alert's state, with who made it and why."""
+
+    class Kind(models.TextChoices):
+        OPENED = "opened"
+        ACKNOWLEDGED = "acknowledged"
+        RESOLVED = "resolved"
+        REOPENED = "reopened"
+
+    alert = models.ForeignKey(Alert, models.CASCADE, related_name="events")
+    kind = models.CharField(max_length=16, choices=Kind)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    actor = models.TextField(blank=True)  # the name, which outlives the account; empty for Boundwatch itself
+    reason = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.kind

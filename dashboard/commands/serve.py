@@ -13,29 +13,46 @@ import httpx
 from collectors.commands.toolkit import ensure_nvcc
 from collectors.errors import BoundwatchError
 from collectors.processes import python_command
+from dashboard.site.production import unsafe_settings
 from dashboard.site.startup import start_and_migrate
 from dashboard.site.supervisor import Child
 from workers.command import queue_option
 from workers.home import DEFAULT_PORT, home, record_site_url, site_url
 
 _EMBEDDED_WORKER = "embedded"
-_NOT_FOR_WORKERS = ("BOUNDWATCH_DATABASE_URL", "BOUNDWATCH_EMAIL_URL", "BOUNDWATCH_SECRET_KEY")
+_NOT_FOR_WORKERS = tuple(
+    f"BOUNDWATCH_{name}"
+    for name in ("DATABASE_URL", "EMAIL_URL", "SECRET_KEY", "ENCRYPTION_KEY", "OIDC_CLIENT_SECRET")
+)
 
 
 @click.command()
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True, help="0: any."
 )
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--production", is_flag=True, help="Refuse to start with an unsafe setting, and print no sign-in link."
+)
 @click.option("--demo", is_flag=True, help="Make a small repository, and measure its commits.")
 @click.option("--no-worker", is_flag=True, help="Leave the builds to `boundwatch worker` on other nodes.")
 @queue_option
-def command(port: int, demo: bool, no_worker: bool, queues: tuple[str, ...]) -> None:
-    """Run the site on 127.0.0.1, with a worker and the sweeper, until Ctrl-C."""
+def command(
+    port: int,
+    demo: bool,
+    no_worker: bool,
+    queues: tuple[str, ...],
+    host: str = "127.0.0.1",
+    production: bool = False,
+) -> None:
+    """Run the site, with a worker and the sweeper, until Ctrl-C."""
+    if production and (faults := list(unsafe_settings(has_worker=not no_worker))):
+        raise BoundwatchError(f"Not safe for production. {' '.join(faults)}")
     stop = threading.Event()
     with contextlib.ExitStack() as stack:
-        listener = stack.enter_context(_listen(port))
+        listener = stack.enter_context(_listen(host, port))
         stack.enter_context(_only_server())
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        url = _own_url(listener)
         start_and_migrate()
         record_site_url(url)
         from dashboard.demo.repository import track_demo
@@ -66,7 +83,9 @@ def command(port: int, demo: bool, no_worker: bool, queues: tuple[str, ...]) -> 
             for child in children:
                 child.keep_running()
             if not is_announced and (is_announced := _answers(url)):
-                click.echo(f"Boundwatch is at {site_url()}{landing}\nSign in: {sign_in_link()}")
+                # In production the output is a log, which many can read.
+                link = "run `boundwatch sign-in` for a link" if production else sign_in_link()
+                click.echo(f"Boundwatch is at {site_url()}{landing}\nSign in: {link}")
                 click.echo(f"Data: {home()}\nCtrl-C stops it.")
 
 
@@ -83,10 +102,26 @@ def _worker(url: str, queues: tuple[str, ...]) -> Child:
     )
 
 
-def _listen(port: int) -> socket.socket:
+def _own_url(listener: socket.socket) -> str:
+    address, port = listener.getsockname()[:2]
+    address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+    # The site answers only to names that it knows.
+    os.environ["BOUNDWATCH_HOSTS"] = (
+        f"{os.environ.get('BOUNDWATCH_HOSTS', '')} {f'[{address}]' if ':' in address else address}"
+    )
+    return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+
+
+def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server(("127.0.0.1", port))
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+        )
     except OSError as error:
+        if error.errno not in (errno.EADDRINUSE, errno.EACCES):
+            raise BoundwatchError(
+                f'Cannot listen on "{host}". Give --host an address of this machine.'
+            ) from None
         cause = (
             "is in use"
             if error.errno == errno.EADDRINUSE

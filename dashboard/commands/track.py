@@ -34,6 +34,14 @@ from workers.sandbox import sandbox_warning
     metavar="SECONDS",
     help="How often to fetch; 0 for never. Default: 60.",
 )
+@click.option(
+    "--builder",
+    type=click.Choice(["workers", "ci"]),
+    help="Who builds: our workers, or your CI with `check --upload`. Default: workers.",
+)
+@click.option(
+    "--network/--no-network", "allow_network", default=None, help="Whether builds may use it. Default: no."
+)
 @click.option("--rerun", is_flag=True, help="Measure the chosen commits again.")
 def command(**options: Any) -> None:
     """Measure a repository's last commits, newest first, and follow it for new ones.
@@ -53,5 +61,5 @@ def command(**options: Any) -> None:
     )
     for problem, count in Counter(synced.problems).most_common(5):
         click.echo(f"Warning: {plural(count, 'commit')} cannot be built. {printable(problem)}", err=True)
-    if warning := sandbox_warning():
+    if project.builder != "ci" and (warning := sandbox_warning()):
         click.echo(f"Warning: {warning}", err=True)

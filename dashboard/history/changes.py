@@ -4,19 +4,27 @@ from collections.abc import Iterator
 
 import msgspec
 
+from collectors.report import Report
 from collectors.rules.assess import Assessment
 from dashboard.history.models import Change, Run, key_digest
-from dashboard.history.points import Point, differences, points_by_key
+from dashboard.history.points import Point, Table, differences, points_by_key
 
 _Points = dict[str, Point]
 
 
 def changes_between(run: Run, base: Assessment, head: Assessment, pairs: dict[str, str]) -> Iterator[Change]:
-    earlier, now = points_by_key(base), points_by_key(head)
+    return table_changes(run, (base.report, points_by_key(base)), (head.report, points_by_key(head)), pairs)
+
+
+def table_changes(
+    run: Run, base: tuple[Report, Table], head: tuple[Report, Table], pairs: dict[str, str]
+) -> Iterator[Change]:
     # With a GPU on only one side, what the trace alone shows comes and goes, and the commit is not the cause.
-    is_lopsided = (base.report.trace is None) != (head.report.trace is None)
-    compiled = {it.key for side in (base, head) for it in side.report.kernels if it.at_run_time}
-    for change in _changes(run, earlier, now, pairs):
+    is_lopsided = (base[0].trace is None) != (head[0].trace is None)
+    compiled = (
+        {it.key for side in (base, head) for it in side[0].kernels if it.at_run_time} if is_lopsided else ()
+    )
+    for change in _changes(run, dict(base[1]), head[1], pairs):
         if is_lopsided and ((change.key or change.base_key) in compiled or _only_launches_differ(change)):
             change.kind = Change.Kind.OUTCOME
         yield change
@@ -30,9 +38,7 @@ def _only_launches_differ(change: Change) -> bool:
     return change.kind == Change.Kind.CHANGED and before == after
 
 
-def _changes(
-    run: Run, earlier: dict[str, _Points], now: dict[str, _Points], pairs: dict[str, str]
-) -> Iterator[Change]:
+def _changes(run: Run, earlier: Table, now: Table, pairs: dict[str, str]) -> Iterator[Change]:
     for key, after in now.items():
         base_key = pairs.get(key, "")
         before = earlier.pop(base_key, {})

@@ -4,26 +4,39 @@ from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
+from django.db.models import Exists, OuterRef
 
+from collectors.report import Report
 from collectors.rules.findings import Status, plural, worst
 from collectors.rules.judge import Verdict, counterparts, judge
 from collectors.rules.policy import unused_entries
 from dashboard.alerts.episodes import failures_of
-from dashboard.history.changes import changes_between
+from dashboard.history.changes import table_changes
 from dashboard.history.models import Change, Run
+from dashboard.history.points import points_by_key
 from dashboard.history.storage import assessment_of, load_config
+from dashboard.history.tables import store_table, table_of
 from dashboard.jobs.models import Job
 from dashboard.projects.models import Commit
 
 
-def judge_run(run: Run) -> None:
-    run.base = find_base(run.commit, run.build)
-    head = assessment_of(run)
-    base = assessment_of(run.base) if run.base and head.report.kernels else None
+def judge_run(run: Run, report: Report | None = None) -> None:
+    """Its own `report` spares loading it."""
+    is_control = run.job.task == Job.Task.CONTROL
+    # A control is set against the same commit, so that what is new in it is the toolchain's doing.
+    run.base = complete_run(run.commit, run.build) if is_control else find_base(run.commit, run.build)
+    base = assessment_of(run.base) if run.base else None
+    head = assessment_of(run, like=base, report=report)
+    base = base if head.report.kernels else None
     pairs = counterparts(head, base)
-    verdict = judge(head, base, pairs)
+    verdict = judge(head, base, pairs, is_fork=not run.job.is_trusted)
+    earlier = table_of(run.base) if run.base else {}
+    table = points_by_key(head, (base, earlier) if base else None)
+    store_table(run, table, like=run.base or latest_run(run))
     # A kernel that an incomplete run lacks is not removed, so such a run records no changes.
-    changes = list(changes_between(run, base, head, pairs)) if base and run.is_complete else []
+    changes = []
+    if base and run.is_complete:
+        changes = list(table_changes(run, (base.report, earlier), (head.report, table), pairs))
     run.verdict = verdict
     run.status = verdict.status(count_inherited=True)
     run.failures = msgspec.to_builtins(failures_of(verdict, pairs))
@@ -32,6 +45,16 @@ def judge_run(run: Run) -> None:
     run.changes.all().delete()
     Change.objects.bulk_create(changes, batch_size=500)
     update_status(run.commit)
+
+
+def complete_run(commit: Commit, build: str) -> Run | None:
+    return commit.runs.filter(build=build, is_current=True, is_complete=True).select_related("job").first()
+
+
+def latest_run(run: Run) -> Run | None:
+    """Of the same project and build. With no base, it is the likeliest to be like this one."""
+    others = Run.objects.filter(commit__project=run.commit.project_id, build=run.build, is_complete=True)
+    return others.exclude(pk=run.pk).order_by("-pk").first()
 
 
 def rejudge_after(commit: Commit, build: str) -> None:
@@ -51,25 +74,29 @@ def find_base(commit: Commit, build: str) -> Run | None:
             return run
     if not commit.on_branch:
         return None
-    earlier = runs.filter(
-        commit__project=commit.project_id, commit__on_branch=True, commit__depth__lt=commit.depth
-    )
-    return earlier.order_by("-commit__depth").first()
+    # Asked of the commits, whose index gives them in order, so that it stops at the first.
+    earlier = Commit.objects.filter(project=commit.project_id, on_branch=True, depth__lt=commit.depth)
+    nearest = earlier.filter(Exists(runs.filter(commit=OuterRef("pk")))).order_by("-depth").first()
+    return complete_run(nearest, build) if nearest else None
 
 
 def update_status(commit: Commit) -> None:
     runs = list(commit.runs.filter(is_current=True).select_related("job"))
     findings = []
-    if commit.jobs.filter(state__in=Job.UNFINISHED).exists():
+    if commit.jobs.deciding().exists():
         commit.status = "pending"
     else:
-        if runs and all(run.is_complete for run in runs):
+        is_whole = bool(runs) and {run.build for run in runs} >= set(commit.builds)
+        if is_whole and all(run.is_complete for run in runs):
             used = set().union(*(run.verdict.used_entries for run in runs))
             findings = unused_entries(load_config(runs[0].job.config_id), used)
-        statuses = msgspec.convert([run.status for run in runs] or ["error"], list[Status])
+        statuses = msgspec.convert(
+            [run.status for run in runs] + ["pass" if is_whole else "error"], list[Status]
+        )
         commit.status = worst([*statuses, *(finding.severity for finding in findings)])
     commit.config_findings = msgspec.to_builtins(findings)
-    commit.save(update_fields=["status", "config_findings"])
+    commit.is_unsettled = True
+    commit.save(update_fields=["status", "config_findings", "is_unsettled"])
 
 
 def _nearest_runs_after(commit: Commit, build: str) -> Iterator[Run]:

@@ -5,8 +5,11 @@ import zstandard
 from django.db import models
 
 from collectors.rules.judge import Verdict
+from dashboard.history.delta import apply_difference, difference
 from dashboard.history.points import Point
 from dashboard.projects.models import Commit
+
+_LEAST_BYTES_FOR_A_DIFFERENCE = 16_384
 
 
 class Blob(models.Model):
@@ -14,20 +17,37 @@ class Blob(models.Model):
 
     digest = models.CharField(max_length=64, primary_key=True)
     data = models.BinaryField()
+    # `data` is then only the difference from this one, which is itself always whole.
+    whole = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
 
     def __str__(self) -> str:
         return self.digest[:12]
 
     @classmethod
-    def store(cls, content: bytes) -> str:
+    def store(cls, content: bytes, like: str | None = None) -> str:
+        """`like` is a blob from which it may differ little."""
         digest = hashlib.sha256(content).hexdigest()
         if not cls.objects.filter(pk=digest).exists():
-            Blob.objects.bulk_create([Blob(digest, zstandard.compress(content, 9))], ignore_conflicts=True)
+            blob = cls._difference(digest, content, like) or Blob(digest, zstandard.compress(content, 7))
+            Blob.objects.bulk_create([blob], ignore_conflicts=True)
         return digest
 
     @classmethod
     def load(cls, digest: str) -> bytes:
-        return zstandard.decompress(cls.objects.get(pk=digest).data)
+        blob = cls.objects.select_related("whole").get(pk=digest)
+        if blob.whole:
+            return apply_difference(zstandard.decompress(blob.whole.data), bytes(blob.data))
+        return zstandard.decompress(blob.data)
+
+    @classmethod
+    def _difference(cls, digest: str, content: bytes, like: str | None) -> "Blob | None":
+        if not like or len(content) < _LEAST_BYTES_FOR_A_DIFFERENCE:
+            return None
+        other = cls.objects.select_related("whole").get(pk=like)
+        whole = other.whole or other
+        data = difference(zstandard.decompress(whole.data), content)
+        # Differences grow with each commit, so in time a new start is cheaper.
+        return Blob(digest, data, whole.pk) if len(data) < len(whole.data) / 5 else None
 
 
 class Run(models.Model):
@@ -42,6 +62,12 @@ class Run(models.Model):
     figures = models.ForeignKey(Blob, models.PROTECT, related_name="+", db_index=False)
     log = models.ForeignKey(Blob, models.PROTECT, related_name="+", db_index=False)
     toolchain = models.TextField()
+    toolchain_digest = models.CharField(max_length=16, blank=True)  # covers the executables' hashes
+    reused_from = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+", db_index=False)
+    table = models.ForeignKey(
+        Blob, models.PROTECT, null=True, related_name="+", db_index=False
+    )  # see tables.py
+    counts = models.JSONField(default=dict)  # see tables.py
     gpu = models.TextField(blank=True)
     seconds = models.FloatField()
     missed_trace = models.BooleanField(default=False)  # its build has a `run`, and its node had no GPU
@@ -81,11 +107,14 @@ class Change(models.Model):
     key = models.TextField(blank=True)
     base_key = models.TextField(blank=True)
     # Keys can be thousands of characters, which no index takes.
-    digest = models.CharField(max_length=16, blank=True, db_index=True)
-    base_digest = models.CharField(max_length=16, blank=True, db_index=True)
+    digest = models.CharField(max_length=16, blank=True)
+    base_digest = models.CharField(max_length=16, blank=True)
     before = models.JSONField()  # a Point for each device
     after = models.JSONField()
     weight = models.IntegerField()  # higher is worse
+
+    class Meta:
+        indexes = [models.Index(fields=["digest"]), models.Index(fields=["base_digest"])]
 
     def __str__(self) -> str:
         return f"{self.kind} {self.key or self.base_key}"

@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 import msgspec
 
+from collectors.hardware.nvidia import MAX_REGISTERS
 from collectors.hardware.words import words_for
 from collectors.rules.assess import Assessment
+from collectors.rules.change.near_limit import BAND_REGISTERS
 from collectors.rules.standing import Result, Standing
 
+_REFUSALS = frozenset(("refused", "predicted to be refused"))
 
-class Point(msgspec.Struct, frozen=True, array_like=True):
+
+class Point(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Stored as an array, so a new field goes last and has a default."""
 
     arch: str
@@ -43,7 +47,28 @@ class Point(msgspec.Struct, frozen=True, array_like=True):
 
     @property
     def is_refused(self) -> bool:
-        return self.result in ("refused", "predicted to be refused")
+        return self.result in _REFUSALS
+
+    @property
+    def headroom(self) -> int | None:
+        """Registers to spare before its largest known block is refused."""
+        return None if self.block is None else self.register_limit - self.registers
+
+    @property
+    def is_near_limit(self) -> bool:
+        """A kernel with a bound spills instead."""
+        is_free = self.block is not None and not self.launch_bound and self.register_limit < MAX_REGISTERS
+        return is_free and 0 <= self.register_limit - self.registers < BAND_REGISTERS
+
+    @property
+    def urgency(self) -> int:
+        """A sort key: refused first, then closest to refusal, then the most registers."""
+        # One number sorts several times as fast as a tuple.
+        headroom = 1000 if self.block is None else self.register_limit - self.registers
+        return (headroom - 4000 * (self.result in _REFUSALS)) * 4096 - self.registers
+
+
+Table = dict[str, dict[str, Point]]  # by key, then by device
 
 
 class Difference(NamedTuple):
@@ -75,11 +100,14 @@ def point_of(standing: Standing) -> Point:
     )
 
 
-def points_by_key(assessment: Assessment) -> dict[str, dict[str, Point]]:
-    """A kernel that no listed device can load is still there, with no points."""
-    points: dict[str, dict[str, Point]] = {kernel.key: {} for kernel in assessment.report.kernels}
-    for (key, device), standing in assessment.standings.items():
-        points[key][device] = point_of(standing)
+def points_by_key(assessment: Assessment, like: tuple[Assessment, Table] | None = None) -> Table:
+    """A kernel that no listed device can load is still there, with no points. `like` only saves time."""
+    points: Table = {kernel.key: {} for kernel in assessment.report.kernels}
+    standings, table = (like[0].standings, like[1]) if like else ({}, {})
+    for where, standing in assessment.standings.items():
+        key, device = where
+        earlier = table[key].get(device) if standings.get(where) is standing else None
+        points[key][device] = earlier or point_of(standing)
     return points
 
 

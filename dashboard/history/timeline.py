@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from django.db.models import Q
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from dashboard.history.models import Change, Run, key_digest
 from dashboard.history.points import Point
 from dashboard.projects.models import Commit
 
-MAX_SAMPLES_EACH_WAY = 500
+MAX_SAMPLES_EACH_WAY = 2000
+DEFAULT_REACH = 100
+
+_COMMIT_FIELDS = ("project", "sha", "subject", "depth", "on_branch")
 
 
 class Sample(NamedTuple):
@@ -19,67 +22,84 @@ class Sample(NamedTuple):
     points: dict[str, Point]
     change: Change | None  # what this commit did to the kernel
     run_id: int
+    toolchain_digest: str = ""
 
 
-def timeline(anchor: Run, key: str, points: dict[str, Point]) -> list[Sample]:
-    """Oldest first. A removal is the last sample, and has no points."""
-    changes = _Changes(anchor)
-    earlier, later = _line(anchor)
+def timeline(anchor: Run, key: str, points: dict[str, Point], reach: int = DEFAULT_REACH) -> list[Sample]:
+    """Oldest first: `reach` commits back, and half as many on. A removal is the last sample, and has no points."""
+    # An incomplete run is on no line of changes.
+    if not anchor.is_complete:
+        return [_sample(anchor, key, points, None)]
+    earlier, later = _line(anchor, reach)
+    for run in (*earlier, *later):
+        run.commit.project = anchor.commit.project
+    changes = _Changes([anchor, *earlier, *later])
     samples = list(_walk_back([anchor, *earlier], key, points, changes))[::-1]
     for run in later:
         change = changes.leaving(run, key)
         if change:
             key, points = change.key, change.points_after
-        samples.append(Sample(run.commit, run.toolchain, key, points, change, run.pk))
+        samples.append(_sample(run, key, points, change))
         if not key:
             break
     return samples
 
 
+def _sample(run: Run, key: str, points: dict[str, Point], change: Change | None) -> Sample:
+    return Sample(run.commit, run.toolchain, key, points, change, run.pk, run.toolchain_digest)
+
+
 def _walk_back(runs: list[Run], key: str, points: dict[str, Point], changes: "_Changes") -> Iterator[Sample]:
     for run in runs:
         change = changes.arriving(run, key)
-        yield Sample(run.commit, run.toolchain, key, points, change, run.pk)
+        yield _sample(run, key, points, change)
         if change:
             key, points = change.base_key, change.points_before
         if not key:
             return
 
 
-def _line(anchor: Run) -> tuple[list[Run], list[Run]]:
+def _line(anchor: Run, reach: int) -> tuple[list[Run], list[Run]]:
     """The complete runs before the anchor, and those after it, nearest first. Each is the base of the next."""
-    runs = Run.objects.filter(
-        commit__project=anchor.commit.project_id, build=anchor.build, is_current=True, is_complete=True
-    )
-    runs = runs.select_related("commit__project").defer("packed_verdict", "failures", "packed_times")
-    side = {run.pk: run for run in runs.filter(commit__on_branch=False)}
-    earlier: list[Run] = []
-    base_id = anchor.base_id
-    while base_id in side:
-        earlier.append(side[base_id])
-        base_id = earlier[-1].base_id
-    branch = runs.filter(commit__on_branch=True)
-    if joint := branch.filter(pk=base_id or 0).first():
-        earlier += branch.filter(commit__depth__lte=joint.commit.depth).order_by("-commit__depth")[
-            :MAX_SAMPLES_EACH_WAY
-        ]
+    runs = Run.objects.filter(build=anchor.build, is_current=True, is_complete=True).select_related("commit")
+    runs = runs.only("base", "toolchain", "toolchain_digest", *(f"commit__{it}" for it in _COMMIT_FIELDS))
+    earlier, oldest = list[Run](), anchor
+    while (
+        not oldest.commit.on_branch
+        and len(earlier) < reach
+        and (base := runs.filter(pk=oldest.base_id or 0).first())
+    ):
+        earlier.append(oldest := base)
+    branch = runs.filter(commit__project=anchor.commit.project_id, commit__on_branch=True)
+    if oldest.commit.on_branch:
+        before = branch.filter(
+            commit__in=_nearest(oldest, "-depth", depth__lt=oldest.commit.depth)[: reach - len(earlier)]
+        )
+        earlier += before.order_by("-commit__depth")
     if anchor.commit.on_branch:
-        later = branch.filter(commit__depth__gt=anchor.commit.depth).order_by("commit__depth")
-        return earlier, list(later[:MAX_SAMPLES_EACH_WAY])
+        after = branch.filter(
+            commit__in=_nearest(anchor, "depth", depth__gt=anchor.commit.depth)[: reach // 2]
+        )
+        return earlier, list(after.order_by("commit__depth"))
     # Off the branch, the line goes on for as long as it does not fork.
     following = [anchor]
-    while len(successors := [run for run in side.values() if run.base_id == following[-1].pk]) == 1:
+    while len(following) <= reach and len(successors := list(runs.filter(base=following[-1])[:2])) == 1:
         following += successors
     return earlier, following[1:]
+
+
+def _nearest(run: Run, order: str, **limits: int) -> QuerySet[Commit]:
+    """Asked of the commits, whose index gives them in order, so that the cost does not grow with history."""
+    measured = Run.objects.filter(commit=OuterRef("pk"), build=run.build, is_current=True, is_complete=True)
+    return run.commit.project.branch_commits().filter(Exists(measured), **limits).order_by(order)
 
 
 class _Changes:
     """Change rows, fetched with one query for each key that the kernel has had."""
 
-    def __init__(self, anchor: Run) -> None:
-        self._rows = Change.objects.filter(
-            run__commit__project=anchor.commit.project_id, run__build=anchor.build, run__is_current=True
-        )
+    def __init__(self, runs: list[Run]) -> None:
+        # `+ 0` keeps the database from going by run, which would read every change of every run.
+        self._rows = Change.objects.alias(own=F("run") + 0).filter(own__in=[run.pk for run in runs])
         self._fetched: set[str] = set()
         self._arriving: dict[tuple[int, str], Change] = {}
         self._leaving: dict[tuple[int, str], Change] = {}

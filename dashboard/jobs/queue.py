@@ -4,65 +4,103 @@ import secrets
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db.models import Count, F, QuerySet
+from django.db.models import Count, F, Max, Q, QuerySet
 from django.utils import timezone
 
 from collectors.report import Report
-from dashboard.history.ingest import ingest
+from dashboard.fleet.models import Worker
+from dashboard.fleet.presence import tools_digest
+from dashboard.history.ingest import end_job, ingest
 from dashboard.history.models import Blob
-from dashboard.jobs.models import Job
-from workers.protocol import Claim, ClaimRequest
+from dashboard.jobs.models import Batch, Job
+from dashboard.jobs.planning import UPLOAD_DEADLINE
+from workers.protocol import Claim, ClaimRequest, Task
 
 MAX_FAULTS = 3
 
+_TASKS: dict[str, Task] = {Job.Task.ADVISE: "advise", Job.Task.TUNE: "tune"}
+_PATIENCE = timedelta(seconds=3)  # an idle worker would have taken it by then
+_CANDIDATES = 32
+
 
 def claim(request: ClaimRequest) -> Claim | None:
-    """The most urgent job of those queues: pushes before backfills, and newer commits first."""
-    waiting = Job.objects.filter(state=Job.State.QUEUED, queue__in=request.queues)
-    while (
-        job := waiting.select_related("commit__project")
-        .order_by("-priority", "batch", "-commit__depth", "pk")
-        .first()
-    ):
-        attempt = secrets.token_hex(16)
-        taken = {
-            "state": Job.State.RUNNING,
-            "attempt": attempt,
-            "worker": request.worker,
-            "lease_until": _lease_end(),
-        }
-        if waiting.filter(pk=job.pk).update(**taken):
-            config = Blob.load(job.config_id).decode()
-            commit = job.commit
-            return Claim(
-                job.pk, attempt, settings.LEASE_SECONDS, commit.project.slug, commit.sha, job.build, config
-            )
+    """The most urgent job that this worker can do. Among equally urgent ones, projects take turns."""
+    waiting = Job.objects.filter(suited_to(request), state=Job.State.QUEUED)
+    while candidates := _next_in_line(waiting):
+        for job in candidates:
+            attempt, now = secrets.token_hex(16), timezone.now()
+            taken = {
+                "state": Job.State.RUNNING,
+                "attempt": attempt,
+                "started_at": now,
+                "lease_until": _lease_end(),
+            }
+            taken |= {"worker": request.worker, "worker_tools": tools_digest(request)}
+            if Job.objects.filter(pk=job.pk, state=Job.State.QUEUED).update(**taken):
+                Batch.objects.filter(pk=job.batch_id).update(served_at=now)
+                return _claim_of(job, attempt)
     return None
 
 
-def renew(job: Job) -> None:
-    _still_held(job).update(lease_until=_lease_end())
+def suited_to(request: ClaimRequest) -> Q:
+    if request.trouble:
+        return Q(pk=None)
+    suits = Q(
+        queue__in=request.queues, protocol__lte=request.protocol, wants_tools__in=("", tools_digest(request))
+    )
+    suits &= Q() if request.sandbox else Q(is_trusted=True)
+    return suits if request.gpus else suits & ~Q(task=Job.Task.TUNE)
+
+
+def renew(job: Job, log_tail: str = "") -> None:
+    _still_held(job).update(lease_until=_lease_end(), log_tail=log_tail)
 
 
 def release(job: Job, fault: str | None) -> None:
     """Queue it again. A job that keeps losing its node ends as an error, never as a regression."""
-    if fault and job.faults + 1 >= MAX_FAULTS:
-        ingest(
-            job, Report(build=job.build, error=f"Given up after {MAX_FAULTS} attempts. The last: {fault}"), ""
-        )
+    if not fault or job.faults + 1 < MAX_FAULTS:
+        fields = {"faults": F("faults") + 1, "error": fault} if fault else {}
+        _still_held(job).update(state=Job.State.QUEUED, attempt="", lease_until=None, log_tail="", **fields)
+        return
+    error = f"Given up after {MAX_FAULTS} attempts. The last: {fault}"
+    if job.task == Job.Task.MEASURE:
+        ingest(job, Report(build=job.build, error=error), "")
     else:
-        faults = F("faults") + int(bool(fault))
-        _still_held(job).update(state=Job.State.QUEUED, attempt="", lease_until=None, faults=faults)
+        end_job(job, error=error)
 
 
 def release_expired() -> None:
-    for job in Job.objects.filter(state=Job.State.RUNNING, lease_until__lt=timezone.now()):
+    late = Job.objects.filter(lease_until__lt=timezone.now())
+    for job in late.filter(state=Job.State.RUNNING):
         release(job, f"worker {job.worker} stopped answering.")
+    for job in late.filter(state=Job.State.AWAITED):
+        hours = UPLOAD_DEADLINE // timedelta(hours=1)
+        ingest(job, Report(build=job.build, error=f"CI uploaded no report of it within {hours} hours."), "")
 
 
 def release_held_by(worker: str, fault: str | None) -> None:
-    for job in Job.objects.filter(state=Job.State.RUNNING, worker=worker):
+    held = Q(worker=worker) | Q(worker__startswith=f"{worker}/")  # one process for each GPU
+    for job in Job.objects.filter(held, state=Job.State.RUNNING):
         release(job, fault)
+
+
+def make_way() -> None:
+    """Advice never delays a status: its worker is taken back for a job that has had to wait."""
+    urgent = Job.objects.filter(state=Job.State.QUEUED, priority__gt=Job.LATER_PRIORITY)
+    urgent = urgent.filter(created_at__lt=timezone.now() - _PATIENCE)
+    for job in Job.objects.filter(state=Job.State.RUNNING, task=Job.Task.ADVISE):
+        worker = Worker.objects.filter(name=job.worker).first()
+        if worker and urgent.filter(suited_to(worker.said)).exists():
+            release(job, None)
+
+
+def forget_absent_tools() -> None:
+    """A control waits for a node with certain compilers only while there is one."""
+    choosy = Job.objects.filter(state=Job.State.QUEUED).exclude(wants_tools="")
+    for job in choosy:
+        present = Worker.objects.present().filter(tools_digest=job.wants_tools)
+        if not any(job.queue in worker.said.queues for worker in present):
+            choosy.filter(pk=job.pk).update(wants_tools="")
 
 
 def renew_all() -> None:
@@ -72,6 +110,41 @@ def renew_all() -> None:
 
 def waiting_by_queue() -> dict[str, int]:
     return dict(Job.objects.filter(state=Job.State.QUEUED).values_list("queue").annotate(Count("pk")))
+
+
+def _next_in_line(waiting: QuerySet[Job]) -> list[Job]:
+    """Several, since other workers may be asking too."""
+    urgency = dict(waiting.values_list("batch__project").annotate(Max("priority")))
+    if not urgency:
+        return []
+    priority = max(urgency.values())
+    projects = [project for project, own in urgency.items() if own == priority]
+    if len(projects) > 1:
+        running = (
+            Job.objects.filter(state=Job.State.RUNNING).values_list("batch__project").annotate(Count("pk"))
+        )
+        served = Batch.objects.filter(project__in=projects).values_list("project").annotate(Max("served_at"))
+        busy, last = dict(running), {project: time.timestamp() for project, time in served if time}
+        projects.sort(key=lambda project: (busy.get(project, 0), last.get(project, 0), project))
+    own = waiting.filter(priority=priority, batch__project=projects[0]).select_related("commit__project")
+    return list(own.order_by("batch", "-commit__depth", "pk")[:_CANDIDATES])
+
+
+def _claim_of(job: Job, attempt: str) -> Claim:
+    project = job.commit.project
+    return Claim(
+        job.pk,
+        attempt,
+        settings.LEASE_SECONDS,
+        project.slug,
+        job.commit.sha,
+        job.build,
+        Blob.load(job.config_id).decode(),
+        task=_TASKS.get(job.task, "measure"),
+        kernel=job.kernel,
+        is_trusted=job.is_trusted,
+        allow_network=project.allow_network,
+    )
 
 
 def _still_held(job: Job) -> QuerySet[Job]:

@@ -1,1 +1,1 @@
-"""The outbox."""
+"""Email: who gets it, what it says, and its sending."""

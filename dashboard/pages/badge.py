@@ -1,9 +1,8 @@
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_safe
 
-from dashboard.pages.lookup import find_project
+from dashboard.pages.guards import ProjectVisit, project_page
 
 _LOOKS = {
     "pass": ("passing", "#1a7f37"),
@@ -15,10 +14,10 @@ _LOOKS = {
 }
 
 
-@require_safe
 @never_cache
-def badge(request: HttpRequest, slug: str) -> HttpResponse:
+@project_page()
+def badge(visit: ProjectVisit) -> HttpResponse:
     """The state of the branch's tip."""
-    tip = find_project(request, slug).branch_commits().first()
+    tip = visit.project.branch_commits().first()
     label, colour = _LOOKS[tip.status if tip else None]
-    return render(request, "dashboard/badge.svg", {"label": label, "colour": colour}, "image/svg+xml")
+    return render(visit.request, "dashboard/badge.svg", {"label": label, "colour": colour}, "image/svg+xml")

@@ -14,9 +14,10 @@ _MAX_TIME_SERIES = 8
 
 
 def register_chart(samples: list[Sample], current: Commit, words: Words) -> dict[str, object]:
+    url = current.get_absolute_url()
     devices = dict.fromkeys(device for sample in reversed(samples) for device in sample.points)
     # Devices with the same history would hide each other, so they share a line.
-    series = group_by(devices, lambda it: repr([_point(sample.points.get(it)) for sample in samples]))
+    series = group_by(devices, lambda it: tuple(sample.points.get(it) for sample in samples))
     return {
         "registers": words.registers,
         "threads": words.threads,
@@ -25,10 +26,11 @@ def register_chart(samples: list[Sample], current: Commit, words: Words) -> dict
             {
                 "sha": str(sample.commit),
                 "subject": shorten(sample.commit.subject, 70),
-                "url": sample.commit.get_absolute_url(),
+                "url": url.replace(current.sha, sample.commit.sha),
                 "toolchain": sample.toolchain,
+                "isNewToolchain": _is_new_toolchain(before, sample),
             }
-            for sample in samples
+            for before, sample in zip([samples[0], *samples], samples, strict=False)
         ],
         "devices": [
             {"name": ", ".join(names), "points": [_point(sample.points.get(names[0])) for sample in samples]}
@@ -36,6 +38,12 @@ def register_chart(samples: list[Sample], current: Commit, words: Words) -> dict
         ],
         "times": _times(samples),
     }
+
+
+def _is_new_toolchain(before: Sample, after: Sample) -> bool:
+    if before.toolchain_digest and after.toolchain_digest:
+        return before.toolchain_digest != after.toolchain_digest
+    return before.toolchain != after.toolchain
 
 
 def _times(samples: list[Sample]) -> Sequence[object]:
@@ -62,6 +70,10 @@ def _point(point: Point | None) -> dict[str, object] | None:
         "registers": point.registers,
         "limit": point.register_limit,
         "limitBlock": point.limit_block,
+        "spills": point.spill_bytes,
+        "shared": point.shared_bytes,
+        "stack": point.stack_bytes,
+        "occupancy": point.occupancy_percent,
         "result": result,
         "detail": point.driver_error or ("estimated from PTX" if point.is_estimate else ""),
     }

@@ -1,67 +1,107 @@
 import msgspec
-from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
-from django.views.decorators.http import require_safe
+from django.http import HttpResponse
 
-from collectors.rules.findings import Finding
+from collectors.rules.findings import Finding, plural
+from dashboard.accounts.roles import Role
+from dashboard.forges.links import commit_link
+from dashboard.history.blame import differ, toolchain_change
+from dashboard.history.compare import ranked
 from dashboard.history.models import Blob, Change, Run
-from dashboard.history.storage import assessment_of
+from dashboard.jobs import actions
+from dashboard.jobs.later import ask_for_advice
 from dashboard.jobs.models import Job
-from dashboard.pages.lookup import find_commit, find_project, find_run
-from dashboard.pages.rows import change_row, kernel_tables
+from dashboard.pages.cards import MAX_CARDS, add_history, cards_of
+from dashboard.pages.export import export, wants_export
+from dashboard.pages.guards import ACT, ProjectVisit, project_page
+from dashboard.pages.kernels import kernels
+from dashboard.pages.lookup import find_commit, runs_at
+from dashboard.pages.rows import change_row
+from dashboard.projects.models import Commit
+from dashboard.records.fleet import JobRecord, job_records
+from dashboard.records.history import FindingRecord, finding_record
 
-_MAX_FINDINGS = 200
-_MAX_CHANGES = 200
+__all__ = ["commit", "kernels", "log"]
+
+_MAX_CHANGES = 25
 _LOG_LINES = 200
-_KERNELS_PER_PAGE = 100
 
 
-@require_safe
-def commit(request: HttpRequest, slug: str, sha: str) -> HttpResponse:
-    project = find_project(request, slug)
-    commit = find_commit(project, sha)
-    runs = commit.runs.filter(is_current=True).select_related("base__commit__project").order_by("build")
-    context = {
-        "project": project,
-        "commit": commit,
-        "child": commit.children.order_by("-on_branch").first(),
-        "jobs": commit.jobs.filter(state__in=Job.UNFINISHED).order_by("build"),
-        "config_findings": msgspec.convert(commit.config_findings, list[Finding]),
-        "builds": [_build(run) for run in runs],
-    }
-    return render(request, "dashboard/commit.html", context)
+@project_page()
+def commit(visit: ProjectVisit, sha: str) -> HttpResponse:
+    commit = find_commit(visit.project, sha)
+    runs = list(
+        commit.runs.filter(is_current=True).select_related("job", "base__commit__project").order_by("build")
+    )
+    config_findings = msgspec.convert(commit.config_findings, list[Finding])
+    if wants_export(visit):
+        findings = [*(it for run in runs for it in run.verdict.findings), *config_findings]
+        return export(
+            visit, f"{visit.project}-{commit}-findings", FindingRecord, map(finding_record, findings)
+        )
+    return visit.render(
+        "commit",
+        tab="history",
+        commit=commit,
+        child=commit.children.order_by("-on_branch").first(),
+        forge_link=commit_link(visit.project, commit.sha),
+        pulls=commit.pulls.defer("packed_result")[:5],
+        jobs=live_jobs(commit),
+        config_cards=cards_of(config_findings),
+        builds=[_build(run) for run in runs],
+    )
 
 
-@require_safe
-def kernels(request: HttpRequest, slug: str, sha: str) -> HttpResponse:
-    project = find_project(request, slug)
-    run = find_run(request, find_commit(project, sha).runs.order_by("build"))
-    query = request.GET.get("q", "").strip()
-    found = [it for it in assessment_of(run).standings.values() if query.lower() in it.kernel.key.lower()]
-    found.sort(key=lambda standing: standing.urgency)
-    page = Paginator(found, _KERNELS_PER_PAGE).get_page(request.GET.get("page"))
-    context = {"project": project, "commit": run.commit, "run": run, "query": query, "page": page}
-    return render(request, "dashboard/kernels.html", {**context, "tables": kernel_tables(page)})
+def live_jobs(*commits: Commit | None) -> list[tuple[JobRecord, str]]:
+    """Each with the end of its log so far."""
+    jobs = list(Job.objects.filter(commit__in=[it for it in commits if it]).in_line().defer(None))
+    return [
+        (record, "\n".join(job.log_tail.splitlines()[-40:]))
+        for record, job in zip(job_records(jobs), jobs, strict=True)
+    ]
 
 
-@require_safe
-def log(request: HttpRequest, slug: str, sha: str) -> HttpResponse:
-    run = find_run(request, find_commit(find_project(request, slug), sha).runs.order_by("build"))
+@project_page()
+def log(visit: ProjectVisit, sha: str) -> HttpResponse:
+    run = runs_at(visit.project, sha, visit.get("build"))[0]
     return HttpResponse(Blob.load(run.log_id), content_type="text/plain; charset=utf-8")
 
 
+@project_page(Role.MAINTAINER, ACT)
+def rerun(visit: ProjectVisit, sha: str) -> HttpResponse:
+    commit = find_commit(visit.project, sha)
+    return visit.done(f"{plural(actions.rerun(commit), 'build')} queued.", commit.get_absolute_url())
+
+
+@project_page(Role.MAINTAINER, ACT)
+def cancel(visit: ProjectVisit, sha: str) -> HttpResponse:
+    commit = find_commit(visit.project, sha)
+    actions.cancel(commit, visit.user.username)
+    return visit.done("Its jobs are cancelled.", commit.get_absolute_url())
+
+
+@project_page(Role.MAINTAINER, ACT)
+def advise(visit: ProjectVisit, sha: str) -> HttpResponse:
+    run = runs_at(visit.project, sha, visit.posted("build"))[0]
+    ask_for_advice(run)
+    return visit.done("A worker will compile the candidates.", run.commit.get_absolute_url())
+
+
 def _build(run: Run) -> dict[str, object]:
-    verdict = run.verdict
-    changes = run.changes.exclude(kind=Change.Kind.OUTCOME).order_by("-weight", "kind", "key", "base_key")
-    lines = Blob.load(run.log_id).decode().splitlines()
+    verdict, cards = run.verdict, cards_of(run.verdict.findings, run)
+    add_history(cards, run)
+    changes = run.changes.exclude(kind=Change.Kind.OUTCOME)
+    worst = ranked(list(changes.order_by("-weight", "pk")[: 4 * _MAX_CHANGES]))[:_MAX_CHANGES]
+    lines = Blob.load(run.log_id).decode(errors="replace").rsplit("\n", _LOG_LINES)
+    has_new_toolchain = run.is_complete and run.base and differ(run.base, run)
     return {
         "run": run,
         "verdict": verdict,
-        "findings": verdict.findings[:_MAX_FINDINGS],
-        "more_findings": max(len(verdict.findings) - _MAX_FINDINGS, 0),
-        "changes": [change_row(change) for change in changes[:_MAX_CHANGES]],
-        "more_changes": max(changes.count() - _MAX_CHANGES, 0),
+        "cards": cards[:MAX_CARDS],
+        "more_cards": len(cards[MAX_CARDS:]),
+        "changes": [change_row(it.change, it.direction) for it in worst],
+        "change_count": changes.count(),
+        "toolchain_change": toolchain_change(run.base, run) if run.base and has_new_toolchain else "",
+        "config": Blob.load(run.job.config_id).decode(),
         "log": "\n".join(line[:2000] for line in lines[-_LOG_LINES:]),
         "is_log_cut": len(lines) > _LOG_LINES,
     }

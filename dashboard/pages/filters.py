@@ -1,16 +1,22 @@
 """Template filters and tags."""
 
+from functools import lru_cache
 from urllib.parse import urlencode
 
 from django import template
 from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
-from collectors.output.columns import shorten
+from collectors.output.columns import short_name, shorten
+from dashboard.forges.links import source_link
 from dashboard.history.models import key_digest
+from dashboard.history.points import Point
 from dashboard.projects.models import Commit
 
 register = template.Library()
 register.filter("shorten", shorten)
+register.filter("short_name", short_name)
 
 _STATUS_LABELS = {
     "pass": "Passed",
@@ -27,11 +33,76 @@ def status_label(status: str) -> str:
 
 
 @register.filter
+def status_pill(status: str) -> SafeString:
+    return format_html('<span class="status {}">{}</span>', status, _STATUS_LABELS[status])
+
+
+@register.filter
 def figure(value: int | None, absent: str = "unknown") -> str:
     return absent if value is None else f"{value:,}"
 
 
+@register.filter
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.0%}"
+
+
+@register.filter
+def code_spans(text: str) -> SafeString:
+    """Our own messages mark commands with backticks."""
+    parts = str(text).split("`")
+    spans = (format_html("<code>{}</code>" if n % 2 else "{}", it) for n, it in enumerate(parts))
+    return SafeString("".join(spans)) if len(parts) % 2 else format_html("{}", text)
+
+
 @register.simple_tag
 def kernel_url(commit: Commit, build: str, key: str) -> str:
-    path = reverse("kernel", args=[commit.project.slug, key_digest(key)])
-    return f"{path}?{urlencode({'build': build, 'at': commit.sha[:12]})}"
+    path, query = _kernel_url_parts(commit.project.slug, commit.sha, build)
+    return f"{path}{key_digest(key)}/?{query}"
+
+
+@register.simple_tag
+def kernel_link(commit: Commit, build: str, key: str, width: int = 100) -> SafeString:
+    """A name that had to be shortened gets a button that copies all of it."""
+    shown = short_name(key, width)
+    link = format_html('<a class="name" href="{}">{}</a>', kernel_url(commit, build, key), shown)
+    return link if shown == key else link + copy_button(key, "Copy the whole name")
+
+
+@register.simple_tag
+def copy_button(text: str, label: str = "Copy") -> SafeString:
+    return format_html(
+        ' <button type="button" class="copy" data-copy="{}" aria-label="{}">Copy</button>', text, label
+    )
+
+
+@register.simple_tag
+def place(commit: Commit, source: str | None, line: int | None = None) -> SafeString:
+    """A file and a line, linked to the forge where there is one."""
+    text = f"{source}:{line}" if source and line else source or ""
+    link = source_link(commit.project, commit.sha, source, line)
+    return (
+        format_html('<a class="path" href="{}">{}</a>', link, text)
+        if link
+        else format_html('<span class="path">{}</span>', text)
+    )
+
+
+@register.simple_tag
+def gauge(point: Point) -> SafeString:
+    """Its registers, out of those that its block allows."""
+    if point.block is None:
+        return format_html('<span class="gauge"></span> {}', point.registers)
+    return format_html(
+        '<svg class="gauge {}" aria-hidden="true"><rect width="100%" height="100%"/>'
+        '<rect width="{}%" height="100%"/></svg> {} <span class="muted">of {}</span>',
+        "fail" if point.registers > point.register_limit else "warn" if point.is_near_limit else "",
+        min(100, round(100 * point.registers / max(point.register_limit, 1))),
+        point.registers,
+        point.register_limit,
+    )
+
+
+@lru_cache(maxsize=64)
+def _kernel_url_parts(slug: str, sha: str, build: str) -> tuple[str, str]:
+    return reverse("kernel", args=[slug, "0"]).removesuffix("0/"), urlencode({"build": build, "at": sha[:12]})

@@ -1,73 +1,89 @@
-from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import render
-from django.views.decorators.http import require_safe
+from django.http import HttpResponse
 
+from collectors.errors import ConfigError
 from collectors.hardware.words import words_for
 from collectors.identity.names import kernel_parameters
-from collectors.rules.assess import Assessment
-from collectors.rules.judge import counterparts, with_base_trace
-from dashboard.history.models import Change, Run, key_digest
-from dashboard.history.points import point_of
-from dashboard.history.storage import assessment_of
-from dashboard.history.timeline import Sample, timeline
+from dashboard.accounts.roles import Role
+from dashboard.history.models import Change
+from dashboard.history.one_kernel import one_kernel
+from dashboard.history.search import Fold
+from dashboard.history.storage import load_config
+from dashboard.history.tables import table_of
+from dashboard.history.timeline import DEFAULT_REACH, MAX_SAMPLES_EACH_WAY, timeline
+from dashboard.jobs.later import ask_for_tuning, latest_tuning, tuning_of
+from dashboard.pages.cards import add_history, cards_of
 from dashboard.pages.chart import register_chart
+from dashboard.pages.commit import live_jobs
+from dashboard.pages.export import export, wants_export
+from dashboard.pages.filters import kernel_url
+from dashboard.pages.guards import ACT, ProjectVisit, project_page
 from dashboard.pages.launches import launch_rows
-from dashboard.pages.lookup import find_commit, find_project, find_run
+from dashboard.pages.lookup import find_kernel
+from dashboard.pages.occupancy import next_cliff, occupancy_chart
 from dashboard.pages.rows import change_row, kernel_tables
+from dashboard.records.kernels import SampleRecord, sample_records
 
 
-@require_safe
-def kernel(request: HttpRequest, slug: str, digest: str) -> HttpResponse:
+@project_page()
+def kernel(visit: ProjectVisit, digest: str) -> HttpResponse:
     """As of the commit that `?at=` names, or else of the newest."""
-    project = find_project(request, slug)
-    if at := request.GET.get("at"):
-        runs = find_commit(project, at).runs.all()
-    else:
-        runs = Run.objects.filter(commit__project=project, is_complete=True)
-    run = find_run(request, runs.order_by("-commit__on_branch", "-commit__depth", "build"))
-    assessment = assessment_of(run)
-    key = next(
-        (key for key in {it.key for it in assessment.report.kernels} if key_digest(key) == digest), None
-    )
-    if key is None:
-        raise Http404
-    copy = next(it for it in assessment.report.kernels if it.key == key)
-    standings = [it for it in assessment.standings.values() if it.kernel.key == key]
-    points = {standing.device.name: point_of(standing) for standing in standings}
-    # An incomplete run is on no line of changes.
-    samples = (
-        timeline(run, key, points)
-        if run.is_complete
-        else [Sample(run.commit, run.toolchain, key, points, None, run.pk)]
-    )
-    context = {
-        "project": project,
-        "commit": run.commit,
-        "run": run,
-        "kernel": copy,
-        "parameters": kernel_parameters(copy.symbol),
-        "words": words_for(copy.arch),
-        "findings": [finding for finding in run.verdict.findings if finding.key == key],
-        "tables": kernel_tables(standings),
-        "launches": launch_rows(
-            it for it in _with_base_trace(run).standings.values() if it.kernel.key == key
-        ),
-        "has_stub": any(standing.kernel.is_stub for standing in standings),
-        "amd_copies": [standing for standing in standings if standing.kernel.is_amd],
-        "chart": register_chart(samples, run.commit, words_for(copy.arch)),
-        "changes": [
-            (sample.commit, change_row(sample.change))
-            for sample in reversed(samples)
-            if sample.change and sample.change.kind != Change.Kind.OUTCOME
+    run, key = find_kernel(visit.project, digest, visit.get("at"), visit.get("build"))
+    points, reach = table_of(run)[key], _reach(visit)
+    samples = timeline(run, key, points, reach)
+    if wants_export(visit):
+        return export(visit, f"{visit.project}-kernel-{digest}", SampleRecord, sample_records(samples))
+    copy, standings = one_kernel(run, key)
+    real = [it for it in standings if not it.kernel.is_stub]
+    chosen = next((it for it in real if it.device.name == visit.get("device")), real[0] if real else None)
+    cards = cards_of([finding for finding in run.verdict.findings if finding.key == key], run)
+    add_history(cards, run)
+    job = latest_tuning(run, key)
+    chart = register_chart(samples, run.commit, words_for(copy.arch))
+    return visit.render(
+        "kernel",
+        tab="kernels",
+        commit=run.commit,
+        run=run,
+        digest=digest,
+        kernel=copy,
+        parameters=kernel_parameters(copy.symbol),
+        words=words_for(copy.arch),
+        cards=cards,
+        tables=kernel_tables(Fold(key, device, point) for device, point in points.items()),
+        launches=launch_rows(standings),
+        has_stub=len(real) < len(standings),
+        amd_copies=[standing for standing in standings if standing.kernel.is_amd],
+        chart={**chart, "occupancy": chosen and occupancy_chart(chosen), "tuning": job and job.result},
+        tuning=tuning_of(job),
+        chosen=chosen,
+        cliff=chosen and next_cliff(chosen),
+        devices=[it.device.name for it in real],
+        changes=[
+            (it.commit, change_row(it.change))
+            for it in reversed(samples)
+            if it.change and it.change.kind != Change.Kind.OUTCOME
         ],
-        "samples": len(samples),
-    }
-    return render(request, "dashboard/kernel.html", context)
+        samples=len(samples),
+        further=min(5 * reach, MAX_SAMPLES_EACH_WAY)
+        if reach < min(len(samples), MAX_SAMPLES_EACH_WAY)
+        else None,
+        tuning_job=job,
+        jobs=[it for it in live_jobs(job.commit) if it[0]["id"] == job.pk] if job else [],
+        has_run=bool(load_config(run.job.config_id).build(run.build).run),
+    )
 
 
-def _with_base_trace(run: Run) -> Assessment:
-    head = assessment_of(run)
-    if not run.base or not run.missed_trace or run.base.missed_trace:
-        return head
-    base = assessment_of(run.base)
-    return with_base_trace(head, base, counterparts(head, base))
+@project_page(Role.MAINTAINER, ACT)
+def tune(visit: ProjectVisit, digest: str) -> HttpResponse:
+    run, key = find_kernel(visit.project, digest, visit.posted("at"), visit.posted("build"))
+    ask_for_tuning(run, key)
+    return visit.done(
+        "A worker with a GPU will time the candidates.", f"{kernel_url(run.commit, run.build, key)}#tuning"
+    )
+
+
+def _reach(visit: ProjectVisit) -> int:
+    text = visit.get("commits") or str(DEFAULT_REACH)
+    if not text.isdecimal() or len(text) > 9 or not 1 <= int(text) <= MAX_SAMPLES_EACH_WAY:
+        raise ConfigError(f"Show from 1 to {MAX_SAMPLES_EACH_WAY:,} commits.")
+    return int(text)

@@ -1,17 +1,27 @@
-from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
-from django.views.decorators.http import require_safe
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_http_methods
 
+from dashboard.accounts.roles import Role
+from dashboard.mail import readers
 from dashboard.mail.models import Mail
+from dashboard.pages.guards import FORM, Visit, site_page
+from dashboard.pages.rows import page_of
 
-_MAIL_PER_PAGE = 25
+
+@site_page(Role.ADMINISTRATOR)
+def outbox(visit: Visit) -> HttpResponse:
+    """It shows people's addresses, and the links that unsubscribe them."""
+    return visit.render("mail", page=page_of(visit, Mail.objects.defer("html").order_by("-pk")))
 
 
-@require_safe
-def outbox(request: HttpRequest) -> HttpResponse:
-    """It shows people's addresses, so even a public project's mail needs a sign-in."""
-    if not request.user.is_authenticated:
-        return redirect("sign-in")
-    page = Paginator(Mail.objects.order_by("-pk"), _MAIL_PER_PAGE).get_page(request.GET.get("page"))
-    return render(request, "dashboard/mail.html", {"page": page})
+@csrf_exempt
+@require_http_methods(FORM)
+def unsubscribe(request: HttpRequest, token: str) -> HttpResponse:
+    """A mail program posts here. A GET only asks, since scanners open every link of a mail."""
+    if not (found := readers.read_unsubscribe_token(token)):
+        raise Http404
+    if request.method == "POST":
+        readers.unsubscribe(*found)
+    return render(request, "dashboard/unsubscribe.html", {"slug": found[0].slug, "address": found[1]})

@@ -1,72 +1,113 @@
-from django.core.paginator import Paginator
-from django.db.models import Count, OuterRef, Prefetch, Q, Subquery
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
-from django.views.decorators.http import require_safe
+"""A project's overview."""
 
+from typing import Any, NamedTuple
+
+from django.http import HttpResponse
+
+from dashboard.alerts.groups import find_alerts, groups_of
 from dashboard.alerts.models import Alert
-from dashboard.history.models import Run
-from dashboard.history.storage import assessment_of
+from dashboard.history.browsing import latest_runs
+from dashboard.history.models import Blob, Run
+from dashboard.history.points import Point
+from dashboard.history.search import Fold
+from dashboard.history.tables import counts_of, ranked_rows, table_of
+from dashboard.history.trends import recent_runs
 from dashboard.jobs.models import Job
-from dashboard.pages.lookup import find_project
+from dashboard.pages.commit import live_jobs
+from dashboard.pages.export import export, wants_export
+from dashboard.pages.guards import ProjectVisit, project_page
+from dashboard.pages.history import with_summaries
+from dashboard.pages.projects import projects
 from dashboard.pages.rows import kernel_tables
-from dashboard.projects.models import Commit, Project
+from dashboard.pages.sparkline import sparkline
+from dashboard.records.fleet import job_records
+from dashboard.records.history import RunRecord, run_record
 
-_COMMITS_PER_PAGE = 50
-_MAX_ALERTS = 50
-_MAX_RESOLVED_ALERTS = 5
-_TIGHTEST_KERNELS = 6
+__all__ = ["project", "projects"]
+
+_ALERTS, _COMMITS, _JOBS, _TIGHTEST, _HEAT_ROWS, _HEAT_COLUMNS = 5, 8, 5, 6, 16, 12
 
 
-@require_safe
-def projects(request: HttpRequest) -> HttpResponse:
-    tip = Commit.objects.filter(project=OuterRef("pk"), on_branch=True).order_by("-depth")
-    rows = Project.visible_to(request.user).annotate(
-        status=Subquery(tip.values("status")[:1]),
-        subject=Subquery(tip.values("subject")[:1]),
-        open_alerts=Count("alerts", filter=~Q(alerts__state=Alert.State.RESOLVED)),
+class Cell(NamedTuple):
+    tone: str
+    text: str
+    title: str
+
+
+@project_page()
+def project(visit: ProjectVisit) -> HttpResponse:
+    project, latest = visit.project, latest_runs(visit.project)
+    if wants_export(visit):
+        return export(
+            visit,
+            f"{project}-trends",
+            RunRecord,
+            (run_record(it) for run in latest for it in recent_runs(run)),
+        )
+    live = groups_of(find_alerts(project, "live"))
+    last_fixed = (
+        project.alerts.filter(state=Alert.State.RESOLVED).order_by("-pk").values_list("first_commit")[:1]
     )
-    return render(request, "dashboard/projects.html", {"projects": rows.order_by("slug")})
-
-
-@require_safe
-def project(request: HttpRequest, slug: str) -> HttpResponse:
-    project = find_project(request, slug)
-    runs = Run.objects.filter(is_current=True).only("commit", "build", "summary").order_by("build")
-    commits = project.commits.order_by("-depth", "sha").prefetch_related(
-        Prefetch("runs", runs, "current_runs")
+    fixed = [] if live else groups_of(find_alerts(project, "resolved").filter(first_commit__in=last_fixed))
+    commits = project.branch_commits() if project.last else project.commits.order_by("-depth")
+    jobs = Job.objects.filter(batch__project=project).in_line()
+    shown = list(jobs[:_JOBS])
+    run = next((it for it in latest if it.build == visit.get("build")), latest[0] if latest else None)
+    return visit.render(
+        "project",
+        tab="overview",
+        tip=project.branch_commits().first(),
+        groups=(live or fixed)[:_ALERTS],
+        live_count=len(live),
+        commits=with_summaries(commits[:_COMMITS]),
+        jobs=job_records(shown),
+        job_count=jobs.count(),
+        first_job=None if latest or not shown else _first_job(shown[0]),
+        waiting_forks=[
+            it
+            for it in project.pulls.filter(state="open", status="pending", is_fork=True)
+            if it.needs_approval
+        ],
+        builds=[it.build for it in latest],
+        **(_figures(run) if run else {}),
     )
-    alerts = project.alerts.select_related(
-        "first_commit__project", "last_commit__project", "fix_commit__project"
-    )
-    alerts = alerts.order_by("-first_commit__depth", "subject", "device")
-    unresolved = alerts.exclude(state=Alert.State.RESOLVED)
-    context = {
-        "project": project,
-        "tip": project.branch_commits().first(),
-        "open_alerts": unresolved[:_MAX_ALERTS],
-        "open_count": unresolved.count(),
-        "resolved_alerts": alerts.filter(state=Alert.State.RESOLVED)[:_MAX_RESOLVED_ALERTS],
-        "page": Paginator(commits.filter(on_branch=True), _COMMITS_PER_PAGE).get_page(
-            request.GET.get("page")
-        ),
-        "other_commits": commits.filter(on_branch=False)[:_COMMITS_PER_PAGE],
-        "unfinished": Job.objects.filter(commit__project=project, state__in=Job.UNFINISHED).count(),
-        "latest": [_tightest(run) for run in _latest_runs(project)],
-    }
-    return render(request, "dashboard/project.html", context)
 
 
-def _latest_runs(project: Project) -> list[Run]:
-    runs = Run.objects.filter(commit__project=project, is_current=True, is_complete=True)
-    newest = runs.order_by("-commit__on_branch", "-commit__depth").values_list("commit", flat=True).first()
-    return list(runs.filter(commit=newest or 0).select_related("job", "commit__project").order_by("build"))
+def _first_job(job: Job) -> dict[str, object]:
+    return {"job": job, "live": live_jobs(job.commit), "config": Blob.load(job.config_id).decode()}
 
 
-def _tightest(run: Run) -> dict[str, object]:
-    standings = sorted(assessment_of(run).standings.values(), key=lambda standing: standing.urgency)
+def _figures(run: Run) -> dict[str, Any]:
+    rows, table, counts = ranked_rows(run), table_of(run), counts_of(run)
+    keys = list(dict.fromkeys(row[0] for row in rows[: _HEAT_ROWS * _HEAT_COLUMNS]))[:_HEAT_ROWS]
+    devices = list(dict.fromkeys(device for key in keys for device in table[key]))[:_HEAT_COLUMNS]
+    series = [it.counts for it in recent_runs(run) if it.counts]
     return {
         "run": run,
+        "counts": counts,
         "coverage": run.verdict.coverage,
-        "tables": kernel_tables(standings[:_TIGHTEST_KERNELS]),
+        "tables": kernel_tables(Fold(*row) for row in rows[:_TIGHTEST]),
+        "devices": devices,
+        "heat": [(key, [_cell(table[key].get(device)) for device in devices]) for key in keys],
+        "tiles": [
+            (label, show, getattr(counts, name), sparkline([it[name] for it in series]))
+            for label, show, name in (
+                ("Refused", "refused", "refused"),
+                ("Near the limit", "near", "near_limit"),
+                ("Spilling", "spilling", "spilling"),
+            )
+        ],
     }
+
+
+def _cell(point: Point | None) -> Cell:
+    if point is None:
+        return Cell("absent", "–", "no code for this device")
+    if point.is_refused:
+        return Cell("refused", "✕", point.result)
+    if point.headroom is None:
+        return Cell("unknown", "?", point.result)
+    tone = "near" if point.is_near_limit else "tight" if point.headroom < 24 else "roomy"
+    return Cell(
+        tone, f"{'! ' * point.is_near_limit}{point.headroom}", f"{point.registers} of {point.register_limit}"
+    )

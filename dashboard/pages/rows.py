@@ -1,24 +1,19 @@
 """Stored figures, arranged as the tables show them."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
 
 from collectors.hardware.words import Words, words_for
 from collectors.identity.keys import group_by
-from collectors.rules.standing import Standing
 from dashboard.history.models import Change
-from dashboard.history.points import Difference, Point, differences, point_of
+from dashboard.history.points import Difference, differences
+from dashboard.history.search import Fold
+from dashboard.pages.guards import Visit
 
-
-class KernelRow(NamedTuple):
-    key: str
-    device: str
-    point: Point
-
-    @property
-    def used_percent(self) -> int:
-        """Of the registers that its block allows."""
-        return min(100, round(100 * self.point.registers / max(self.point.register_limit, 1)))
+PER_PAGE = 50
 
 
 class DeviceChange(NamedTuple):
@@ -30,15 +25,19 @@ class DeviceChange(NamedTuple):
 class ChangeRow(NamedTuple):
     change: Change
     by_device: list[DeviceChange]
+    direction: str = ""
 
 
-def kernel_tables(standings: Iterable[Standing]) -> list[tuple[Words, list[KernelRow]]]:
+def page_of(visit: Visit, items: Sequence[Any] | QuerySet[Any]) -> "Page[Any]":
+    return Paginator(items, PER_PAGE).get_page(visit.get("page"))
+
+
+def kernel_tables(rows: Iterable[Fold]) -> list[tuple[Words, list[Fold]]]:
     """One table for each vendor, since their words differ."""
-    rows = (KernelRow(it.kernel.key, it.device.name, point_of(it)) for it in standings)
     return list(group_by(rows, lambda row: words_for(row.point.arch)).items())
 
 
-def change_row(change: Change) -> ChangeRow:
+def change_row(change: Change, direction: str = "") -> ChangeRow:
     """Devices on which the same happened share a line."""
     before, after = change.points_before, change.points_after
     lines: dict[tuple[tuple[Difference, ...], str], list[str]] = {}
@@ -48,9 +47,13 @@ def change_row(change: Change) -> ChangeRow:
         else:
             point = after.get(device) or before[device]
             figures = f"{point.registers} {words_for(point.arch).registers}"
-            line = ((), figures if device in after else f"gone; it had {figures}")
+            line = (
+                (),
+                f"{figures}{', refused' * point.is_refused}"
+                if device in after
+                else f"gone; it had {figures}",
+            )
         if line != ((), ""):
             lines.setdefault(line, []).append(device)
-    return ChangeRow(
-        change, [DeviceChange(", ".join(it), list(found), note) for (found, note), it in lines.items()]
-    )
+    by_device = [DeviceChange(", ".join(it), list(found), note) for (found, note), it in lines.items()]
+    return ChangeRow(change, by_device, direction)

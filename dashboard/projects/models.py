@@ -1,15 +1,22 @@
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from collectors.checkouts.git import without_credentials
+from collectors.checkouts.git import Login, find_commit, git, without_credentials
 from collectors.checkouts.mirror import Mirror, is_local
+from collectors.errors import ConfigError
+from dashboard.site.encryption import EncryptedField
 from workers.home import home
 
+if TYPE_CHECKING:
+    from dashboard.forges.models import Forge
+
 DEFAULT_LAST = 20
+DEFAULT_WHOLE_PUSH = 16
 DEFAULT_POLL_SECONDS = 60
 
 
@@ -18,8 +25,17 @@ def mirror_folder(slug: str) -> Path:
 
 
 class Project(models.Model):
+    class Builder(models.TextChoices):
+        WORKERS = "workers", "Boundwatch's workers"
+        CI = "ci", "Our own CI, which uploads its reports"
+
+    class Forks(models.TextChoices):
+        APPROVE = "approve", "Build after a maintainer approves the commit"
+        BUILD = "build", "Build at once"
+
     slug = models.SlugField(max_length=64, unique=True)
     url = models.TextField()
+    credentials = EncryptedField(blank=True, default="")  # "user:password", taken out of the URL
     branch = models.TextField(blank=True)  # empty: whatever the origin's HEAD is
     is_public = models.BooleanField(default=False)
     config = models.TextField(blank=True)  # for commits with no boundwatch.toml
@@ -28,6 +44,15 @@ class Project(models.Model):
     poll_seconds = models.PositiveIntegerField(default=DEFAULT_POLL_SECONDS)
     fetched_at = models.DateTimeField(default=timezone.now)
     fetch_error = models.TextField(blank=True)
+    fetch_due_at = models.DateTimeField(null=True, blank=True)  # asked for, ahead of the next poll
+    is_following = models.BooleanField(
+        default=True
+    )  # False until the first fetch of one added in the browser
+    builder = models.CharField(max_length=16, choices=Builder, default=Builder.WORKERS)
+    forks = models.CharField(max_length=16, choices=Forks, default=Forks.APPROVE)
+    allow_network = models.BooleanField(default=False)  # for its builds
+    whole_push = models.PositiveIntegerField(default=DEFAULT_WHOLE_PUSH)  # of a longer one, only the tip
+    rebuild_hours = models.PositiveIntegerField(default=24)  # 0: the tip is never built again
 
     def __str__(self) -> str:
         return self.slug
@@ -37,11 +62,47 @@ class Project(models.Model):
 
     @classmethod
     def visible_to(cls, user: AbstractBaseUser | AnonymousUser) -> "models.QuerySet[Project]":
-        return cls.objects.all() if user.is_authenticated else cls.objects.filter(is_public=True)
+        if getattr(user, "is_superuser", False):
+            return cls.objects.all()
+        joined = cls.objects.filter(members__user=user.pk or 0).values("pk")
+        return cls.objects.filter(models.Q(is_public=True) | models.Q(pk__in=joined))
 
     @property
     def mirror(self) -> Mirror:
+        """For reading. To fetch into it, `origin` adds the credentials."""
         return Mirror(mirror_folder(self.slug), self.url)
+
+    @property
+    def origin(self) -> Mirror:
+        return Mirror(mirror_folder(self.slug), self.url, login=self.login())
+
+    def login(self) -> Login | None:
+        if self.credentials:
+            return Login(self.url, *self.credentials.partition(":")[::2])
+        forge = self.connected_forge
+        return forge.git_login() if forge and self.url.startswith(("http://", "https://")) else None
+
+    @property
+    def connected_forge(self) -> "Forge | None":
+        return getattr(self, "forge", None)
+
+    def resolve(self, ref: str) -> str | None:
+        """The commit that a branch, a tag or a hash names in the mirror."""
+        return (
+            None if "\0" in ref or not self.mirror.folder.exists() else find_commit(self.mirror.folder, ref)
+        )
+
+    def holds(self, sha: str) -> bool:
+        """Whether somebody who may push has put this commit on a branch or a tag."""
+        names = ("refs/heads/", "refs/tags/", "refs/boundwatch/head")
+        return bool(git(self.mirror.folder, "for-each-ref", "--count=1", "--contains", sha, *names))
+
+    def needs_workers(self) -> None:
+        if self.builder == Project.Builder.CI:
+            raise ConfigError("This project's own CI does its builds, so no worker can be asked for one.")
+
+    def ask_for_fetch(self) -> None:
+        Project.objects.filter(pk=self.pk).update(fetch_due_at=timezone.now())
 
     @property
     def shown_url(self) -> str:
@@ -65,6 +126,7 @@ class Commit(models.Model):
     sha = models.CharField(max_length=64)
     subject = models.TextField()
     author = models.TextField()
+    author_email = models.TextField(blank=True)
     committed_at = models.DateTimeField()  # shown, but never used for order
     depth = models.PositiveIntegerField()  # how many first-parent ancestors it has
     first_parent_sha = models.CharField(max_length=64, blank=True)
@@ -76,10 +138,16 @@ class Commit(models.Model):
     problem = models.TextField(blank=True)  # why it has no builds
     config_findings = models.JSONField(default=list)
     status = models.CharField(max_length=8, default="pending")
+    trusted_sha = models.CharField(max_length=64, blank=True)  # for a fork's commit: its merge base
+    is_unsettled = models.BooleanField(default=False)  # see history/settle.py
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "sha"], name="one_row_per_commit")]
-        indexes = [models.Index(fields=["project", "on_branch", "depth"])]
+        indexes = [
+            models.Index(fields=["project", "on_branch", "depth"]),
+            models.Index(fields=["project", "depth"]),
+            models.Index(fields=["project"], condition=models.Q(is_unsettled=True), name="unsettled_commits"),
+        ]
 
     def __str__(self) -> str:
         return self.sha[:7]

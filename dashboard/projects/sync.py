@@ -1,17 +1,15 @@
-"""Fetch a project, and plan the jobs for what is new."""
+"""Plan the jobs for what is new on a project's branch."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from django.db import transaction
-from django.utils import timezone
 
-from collectors.errors import GitError
-from dashboard.alerts.announce import announce
-from dashboard.alerts.reconcile import reconcile_alerts
-from dashboard.jobs.models import Batch
-from dashboard.jobs.planning import plan
-from dashboard.projects.graph import add_commits, first_parent_line, relink
+from dashboard.history.settle import settle
+from dashboard.jobs.configs import config_of
+from dashboard.jobs.models import Batch, Job
+from dashboard.jobs.planning import lacks_a_result, plan, trust
+from dashboard.projects.graph import first_parent_line, relink, track_commits
 from dashboard.projects.models import Commit, Project
 
 MAX_COMMITS_PER_PUSH = 500
@@ -31,47 +29,65 @@ def sync(
     config_changed: bool = False,
     rerun: bool = False,
     starts_following: bool = False,
+    fills_in: bool = False,
 ) -> Synced:
     """`branch` is the tip's first-parent line, and `named` are more commits to measure."""
+    is_ci = project.builder == Project.Builder.CI
+    history = branch[: 0 if is_ci else project.last] if starts_following or fills_in else []
+    news = [] if starts_following else _news(project, branch)
+    known = set(project.commits.values_list("sha", flat=True))
+    for sha in {*news, *history, *named} - known:
+        config_of(project, sha)
     with transaction.atomic():
         project.lock()
-        followed = set(project.commits.filter(on_branch=True).values_list("sha", flat=True))
-        # What lies above the newest commit that we knew is news. The rest is history.
-        known_at = next((position for position, sha in enumerate(branch) if sha in followed), None)
-        news = branch[: project.last if known_at is None else min(known_at, MAX_COMMITS_PER_PUSH)]
-        news = [] if starts_following or not project.last else news
+        news = [] if starts_following else _news(project, branch)
         planned = {
-            Batch.Kind.PUSH: add_commits(project, branch, news),
-            Batch.Kind.BACKFILL: add_commits(project, branch, branch[: project.last]),
+            Batch.Kind.PUSH: track_commits(project, branch, news),
+            Batch.Kind.BACKFILL: track_commits(project, branch, history),
             Batch.Kind.COMMIT: [
-                it for sha in named for it in add_commits(project, first_parent_line(project, sha), [sha])
+                it for sha in named for it in track_commits(project, first_parent_line(project, sha), [sha])
             ],
         }
-        relink(project, branch)
         new = {commit.pk for commits in planned.values() for commit in commits}
-        for commit in project.commits.all() if rerun or config_changed else []:
+        moved = relink(project, branch)
+        # A pull request's commit may have been a fork's, or cancelled.
+        landed = [it for it in moved if it.on_branch and it.pk not in new and lacks_a_result(it)]
+        planned[Batch.Kind.PUSH] += map(trust, landed)
+        new.update(commit.pk for commit in landed)
+        for commit in project.commits.filter(trusted_sha="") if rerun or config_changed else []:
             is_rerun = rerun and commit.sha in (named or branch[: project.last])
             if commit.pk not in new and (is_rerun or (config_changed and not commit.has_own_config)):
                 planned[Batch.Kind.COMMIT if commit.sha in named else Batch.Kind.BACKFILL].append(commit)
-        jobs = sum(plan(project, commits, kind) for kind, commits in planned.items())
-        reconcile_alerts(project)
-        announce(project)
-    commits: list[Commit] = [commit for group in planned.values() for commit in group]
+        fresh = project.commits.in_bulk([it.pk for group in planned.values() for it in group])
+        jobs = sum(
+            plan(project, [fresh[it.pk] for it in group], kind, may_reuse=not rerun)
+            for kind, group in planned.items()
+        )
+        dropped = [commit for commit in moved if not commit.on_branch]
+        Job.objects.filter(commit__in=dropped, task=Job.Task.REBUILD).cancel()
+        settle(project, is_rewritten=bool(dropped))
+    commits: list[Commit] = list(fresh.values())
     return Synced(len(commits), jobs, [commit.problem for commit in commits if commit.problem])
 
 
 def fetch_branch(project: Project) -> list[str]:
-    return first_parent_line(project, project.mirror.update(project.branch or None))
+    return first_parent_line(project, project.origin.update(project.branch or None))
 
 
 def poll(project: Project) -> None:
-    """A repository that cannot be reached is shown on the project's page, and tried again next time."""
-    error = ""
-    try:
-        branch = fetch_branch(project)
-        project.refresh_from_db()
-        if branch[0] != project.branch_commits().values_list("sha", flat=True).first():
-            sync(project, branch)
-    except GitError as fault:
-        error = str(fault)
-    Project.objects.filter(pk=project.pk).update(fetched_at=timezone.now(), fetch_error=error)
+    """See polling.py."""
+    from dashboard.projects.polling import look_at
+
+    look_at(project)
+
+
+def _news(project: Project, branch: list[str]) -> list[str]:
+    """What lies above the newest commit that we knew. Of a long push, a bisection finds the commits that matter."""
+    if not project.last:
+        return []
+    followed = set(project.commits.filter(on_branch=True).values_list("sha", flat=True))
+    count = next((position for position, sha in enumerate(branch) if sha in followed), project.last)
+    is_whole = (
+        count <= min(project.whole_push, MAX_COMMITS_PER_PUSH) and project.builder != Project.Builder.CI
+    )
+    return branch[: count if is_whole else min(count, 1)]

@@ -1,5 +1,6 @@
 """Start or update the tracking of a repository."""
 
+import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -12,10 +13,11 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.text import slugify
 
+from collectors.checkouts.git import split_credentials
 from collectors.checkouts.mirror import is_local
 from collectors.config.parse import parse_config
 from collectors.config.text import read_text
-from collectors.errors import ConfigError, GitError
+from collectors.errors import ConfigError, GitError, suggestion
 from dashboard.projects.models import DEFAULT_LAST, Project
 from dashboard.projects.sync import Synced, fetch_branch, sync
 
@@ -34,22 +36,23 @@ class Tracking(msgspec.Struct, kw_only=True):
     stop_notifying: Sequence[str] = ()
     poll_seconds: int | None = None
     rerun: bool = False
+    builder: str | None = None
+    allow_network: bool | None = None
 
 
 def track(request: Tracking) -> tuple[Project, Synced]:
     """If anything is wrong, nothing is stored."""
-    url = _url_of(request.source)
-    project = _project_for(url, request.name)
+    project = _project_for(request)
     is_new, earlier_config, was_following = (
         project.pk is None,
         project.config,
-        bool(project.pk and project.last),
+        bool(project.pk and project.last and project.is_following),
     )
     _apply(project, request, is_new)
     try:
         # Settled once, or a local clone's project would jump with each `git switch`.
         if is_new and request.branch is None:
-            project.branch = project.mirror.default_branch() or ""
+            project.branch = project.origin.default_branch() or ""
         branch = fetch_branch(project)
         named = [_find_commit(project, ref) for ref in request.commits]
     except GitError:
@@ -57,7 +60,8 @@ def track(request: Tracking) -> tuple[Project, Synced]:
             shutil.rmtree(project.mirror.folder, ignore_errors=True)
         raise
     with transaction.atomic():
-        project.fetched_at, project.fetch_error = timezone.now(), ""
+        project.fetched_at, project.fetch_error, project.is_following = timezone.now(), "", True
+        project.fetch_due_at = timezone.now() if project.connected_forge else None  # for its pull requests
         project.save()
         synced = sync(
             project,
@@ -66,20 +70,60 @@ def track(request: Tracking) -> tuple[Project, Synced]:
             config_changed=project.config != earlier_config,
             rerun=request.rerun,
             starts_following=not was_following,
+            fills_in=request.last is not None or request.rerun,
         )
     return project, synced
 
 
+def add_project(request: Tracking, config_text: str = "") -> Project:
+    """It only asks whether the repository is there, and leaves the first fetch, which can be long, to the sweeper."""
+    project = _project_for(request)
+    if project.pk:
+        raise ConfigError(f'There is a project "{project}" already. Choose another name.')
+    _apply(project, request, is_new=True)
+    if config_text.strip():
+        parse_config(config_text)
+        project.config = config_text
+    try:
+        default = project.origin.default_branch()
+    except GitError:
+        shutil.rmtree(project.mirror.folder, ignore_errors=True)
+        raise
+    project.branch = project.branch or default or ""
+    project.is_following, project.fetch_due_at = False, timezone.now()
+    project.save()
+    return project
+
+
+def project_named(slug: str) -> Project:
+    if project := Project.objects.filter(slug=slug).first():
+        return project
+    raise ConfigError(
+        f'There is no project "{slug}".{suggestion(slug, Project.objects.values_list("slug", flat=True))}'
+    )
+
+
 def _url_of(source: str) -> str:
-    if source.startswith("file:") or (not is_local(source) and not Path(source).exists()):
+    if source.startswith("file:") or (not is_local(source) and not os.path.exists(source)):  # noqa: PTH110 - it takes any text
         return source.rstrip("/")
-    path = Path(source).expanduser().resolve()
-    if not path.exists():
+    path = Path(os.path.expanduser(source)).resolve()  # noqa: PTH111
+    if not os.path.exists(path):  # noqa: PTH110
         raise GitError(f"Cannot fetch {source}: there is no such folder.")
     return str(path)
 
 
-def _project_for(url: str, name: str | None) -> Project:
+def _project_for(request: Tracking) -> Project:
+    if not request.source.strip() or any(ord(it) < 32 for it in request.source + (request.branch or "")):
+        raise ConfigError("Give the repository's URL or path, on one line.")
+    url, credentials = split_credentials(_url_of(request.source))
+    project = _named_project(url, request.name)
+    if credentials or project.url != url:
+        project.credentials = credentials
+    project.url = url
+    return project
+
+
+def _named_project(url: str, name: str | None) -> Project:
     if name is None and (project := Project.objects.filter(url=url).order_by("pk").first()):
         return project
     if name is not None and not re.fullmatch(r"[A-Za-z0-9][\w-]{0,63}", name, re.ASCII):
@@ -92,7 +136,6 @@ def _project_for(url: str, name: str | None) -> Project:
         raise ConfigError(
             f'The project "{slug}" already tracks {project.shown_url}. Choose another with --name.'
         )
-    project.url = url
     return project
 
 
@@ -112,13 +155,17 @@ def _apply(project: Project, request: Tracking, is_new: bool) -> None:
         project.branch = request.branch
     if request.is_public is not None:
         project.is_public = request.is_public
+    if request.builder is not None:
+        project.builder = request.builder
+    if request.allow_network is not None:
+        project.allow_network = request.allow_network
     if request.poll_seconds is not None:
         project.poll_seconds = request.poll_seconds
-    addresses = [*project.notify, *_addresses(request.notify)]
-    project.notify = [it for it in dict.fromkeys(addresses) if it not in _addresses(request.stop_notifying)]
+    addresses = [*project.notify, *addresses_in(request.notify)]
+    project.notify = [it for it in dict.fromkeys(addresses) if it not in addresses_in(request.stop_notifying)]
 
 
-def _addresses(given: Sequence[str]) -> list[str]:
+def addresses_in(given: Sequence[str]) -> list[str]:
     addresses = [address.strip() for text in given for address in text.split(",")]
     for address in addresses:
         try:
@@ -129,6 +176,6 @@ def _addresses(given: Sequence[str]) -> list[str]:
 
 
 def _find_commit(project: Project, ref: str) -> str:
-    if sha := project.mirror.find(ref):
+    if sha := project.origin.find(ref):
         return sha
     raise GitError(f'{project.shown_url} has no commit "{ref}".')

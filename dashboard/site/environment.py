@@ -1,6 +1,8 @@
-"""Settings that are given as URLs in the environment. An error never repeats one: it may hold a password."""
+"""Read settings from the environment. An error never repeats one: it may hold a password."""
 
 import os
+import re
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -19,6 +21,16 @@ class Smtp(NamedTuple):
     password: str
     use_tls: bool  # STARTTLS
     use_ssl: bool
+
+
+class Provider(NamedTuple):
+    """Of identities."""
+
+    name: str
+    url: str
+    client_id: str
+    client_secret: str
+    is_github: bool  # which speaks only OAuth
 
 
 def database() -> dict[str, Any]:
@@ -68,3 +80,36 @@ def public_host() -> str | None:
     except ValueError:
         pass
     raise ConfigError("BOUNDWATCH_URL must look like https://boundwatch.example.org, with no path.")
+
+
+def provider() -> Provider | None:
+    if not (url := os.environ.get("BOUNDWATCH_OIDC_URL", "").rstrip("/")):
+        return None
+    if not re.fullmatch(r"https?://[\w.:-]+(/\S*)?", url):
+        raise ConfigError("BOUNDWATCH_OIDC_URL must look like https://accounts.example.org.")
+    client = [os.environ.get(f"BOUNDWATCH_OIDC_CLIENT_{part}", "") for part in ("ID", "SECRET")]
+    if not all(client):
+        raise ConfigError(
+            "BOUNDWATCH_OIDC_URL needs BOUNDWATCH_OIDC_CLIENT_ID and BOUNDWATCH_OIDC_CLIENT_SECRET."
+        )
+    host = urlsplit(url).hostname or url
+    is_github = host == "github.com" or os.environ.get("BOUNDWATCH_OIDC_KIND") == "github"
+    return Provider(os.environ.get("BOUNDWATCH_OIDC_NAME") or host, url, client[0], client[1], is_github)
+
+
+def words(name: str) -> list[str]:
+    return os.environ.get(name, "").replace(",", " ").split()
+
+
+def networks(name: str) -> list[IPv4Network | IPv6Network]:
+    try:
+        return [ip_network(text, strict=False) for text in words(name)]
+    except ValueError:
+        raise ConfigError(f"{name} must look like 10.0.0.0/8,192.168.1.7.") from None
+
+
+def number(name: str, default: float, least: float = 0) -> float:
+    text = os.environ.get(name, "").strip() or str(default)
+    if not re.fullmatch(r"\d{1,9}(\.\d+)?", text, re.ASCII) or float(text) < least:
+        raise ConfigError(f"{name} must be a number of at least {least}.")
+    return float(text)

@@ -1,5 +1,6 @@
 """The web server, as `serve` starts it: gunicorn, on a socket that is already bound."""
 
+import gc
 import sys
 from typing import Any
 
@@ -26,6 +27,8 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> WSGIHandler:
         start_django()
+        # Reports are hundreds of thousands of objects with no cycles, which the collector would walk again and again.
+        gc.set_threshold(100_000, 20, 100)
         return WSGIHandler()
 
 

@@ -6,11 +6,21 @@ from pathlib import Path
 
 from dashboard.site import environment
 from workers.home import secret
+from workers.logs import log_formatter
 
 DEBUG = False
 SECRET_KEY = secret("secret_key")
+ENCRYPTION_KEY = secret("encryption_key")
 WORKER_TOKEN = secret("worker_token")
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", *filter(None, [environment.public_host()])]
+ALLOWED_HOSTS = [
+    "127.0.0.1",
+    "localhost",
+    *filter(None, [environment.public_host()]),
+    *environment.words("BOUNDWATCH_HOSTS"),
+]
+PROXIES = int(environment.number("BOUNDWATCH_PROXIES", 0))
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if PROXIES else None
+SECURE_HSTS_SECONDS = 365 * 24 * 3600
 CSRF_TRUSTED_ORIGINS = [os.environ["BOUNDWATCH_URL"].rstrip("/")] if environment.public_host() else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = os.environ.get("BOUNDWATCH_URL", "").startswith("https:")
 # Cookies ignore ports, and other sites on localhost use Django's default names.
@@ -21,17 +31,28 @@ DATABASES = {"default": environment.database()}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 SMTP = environment.smtp()
 DEFAULT_FROM_EMAIL = os.environ.get("BOUNDWATCH_EMAIL_FROM", "Boundwatch <boundwatch@localhost>")
-LEASE_SECONDS = 60.0
+LEASE_SECONDS = environment.number("BOUNDWATCH_LEASE_SECONDS", 60, least=1)
+FIRST_PAUSE_SECONDS = 2.0  # before the outbox tries again; it doubles each time
+WEBHOOK_NETWORKS = environment.networks("BOUNDWATCH_WEBHOOK_NETWORKS")
+PROVIDER = environment.provider()
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 
 INSTALLED_APPS = [
     "dashboard",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
+    "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
 ]
 MIDDLEWARE = [
+    "dashboard.site.middleware.front_door",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "dashboard.site.middleware.content_security_policy",
@@ -39,6 +60,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
 ]
 ROOT_URLCONF = "dashboard.site.urls"
 TEMPLATES = [
@@ -49,6 +71,7 @@ TEMPLATES = [
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
             ],
             "builtins": ["dashboard.pages.filters", "django.contrib.humanize.templatetags.humanize"],
         },
@@ -66,10 +89,11 @@ WHITENOISE_MAX_AGE = 300
 
 USE_I18N = False
 TIME_ZONE = "UTC"
+_FORMATTER = log_formatter()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(message)s", "datefmt": "%H:%M:%S"}},
+    "formatters": {"plain": {"()": lambda: _FORMATTER}},
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {"dashboard": {"level": "INFO"}, "django": {"handlers": [], "level": "ERROR"}},

@@ -1,5 +1,6 @@
 import itertools
 import random
+import re
 
 import pytest
 from django.db import transaction
@@ -72,7 +73,7 @@ def test_commits_measured_in_any_order_end_in_the_same_alerts_changes_and_mail(h
         with transaction.atomic():
             history.measure_all(results, order)
             changes = Change.objects.values_list("run__commit__depth", "kind", "base_key", "key")
-            mail = list(Mail.objects.values_list("subject", "body"))
+            mail = [(it.subject, re.sub(r"/alerts/\d+/", "", it.body)) for it in Mail.objects.all()]
             outcomes.append((history.alerts(), history.statuses(), sorted(changes), mail))
             transaction.set_rollback(True)
     assert outcomes[0][0]
@@ -124,15 +125,15 @@ def test_going_further_back_moves_the_start_of_an_alert_without_telling_it_again
 
 
 @pytest.mark.parametrize(
-    ("rewritten", "expected"), [(BAD, ("k", "open", 2, None)), (GOOD, ("k", "resolved", 1, None))]
+    ("rewritten", "expected"), [(BAD, (("k", "open", 2, None), 1)), (GOOD, (("k", "resolved", 1, None), 2))]
 )
-def test_a_force_push_moves_or_resolves_the_alert_with_no_second_mail(history, rewritten, expected):
+def test_a_force_push_moves_the_alert_in_silence_or_resolves_it(history, rewritten, expected):
     history.grow(2).measure_all([GOOD, BAD])
     history.repo.git("reset", "--hard", "HEAD~1")
     history.grow(1, "Rewritten")
     assert history.project.alerts.get().state == "open"
     history.measure(2, rewritten)
-    assert (history.alerts(), Mail.objects.count()) == ([expected], 1)
+    assert (*history.alerts(), Mail.objects.count()) == expected
 
 
 def test_measuring_again_can_clear_an_alert(history):

@@ -48,8 +48,10 @@ def test_a_regression_is_measured_alerted_mailed_and_resolved(tmp_path, repo, nv
                 page.goto(f"{site.url}/p/project/c/{bad}/")
                 page.locator(".finding a").click()
                 page.wait_for_selector("#chart .scatterlayer .point")
-    assert len(inbox.messages) == 1
-    assert f"{site.url}/p/project/c/{bad}/" in inbox.messages[0].get_content()
+            wait_for(lambda: len(inbox.messages) > 1)
+    alarm, all_clear = inbox.messages
+    assert f"{site.url}/p/project/c/{bad}/" in alarm.get_body("plain").get_content()
+    assert all_clear["In-Reply-To"] == alarm["Message-ID"]
     assert site.process.returncode == 0
 
 

@@ -2,7 +2,7 @@ from collectors.hardware.nvidia import MAX_REGISTERS
 from collectors.rules.findings import Violation
 from collectors.rules.standing import Standing
 
-_BAND_REGISTERS = 8
+BAND_REGISTERS = 8
 
 
 def near_limit(before: Standing | None, after: Standing) -> Violation | None:
@@ -21,4 +21,4 @@ def _is_near(standing: Standing) -> bool:
     # A kernel that the compiler holds within the limit spills, and does not cross it.
     if limit is None or kernel.launch_bound or (kernel.register_cap or MAX_REGISTERS) <= limit:
         return False
-    return limit - _BAND_REGISTERS < kernel.registers <= limit
+    return limit - BAND_REGISTERS < kernel.registers <= limit

@@ -18,8 +18,8 @@
 
   function hover(device, point, commit) {
     return [
-      `<b>${commit.sha}</b> ${plain(commit.subject)}`,
-      `${plain(device.name)}: <b>${point.registers} ${data.registers}</b>`,
+      `${commit.sha} ${plain(commit.subject)}`,
+      `${plain(device.name)}: ${point.registers} ${data.registers}`,
       `limit: ${point.limit}, for ${point.limitBlock} ${data.threads}`,
       plain([point.result, point.detail].filter(Boolean).join(": ")),
     ].join("<br>");

@@ -1,4 +1,4 @@
-// What the charts over commits share. The data is what pages/chart.py puts in the page.
+// What the kernel page's charts share. The data is what pages/kernel.py puts in the page.
 "use strict";
 
 const plots = (() => {
@@ -7,22 +7,39 @@ const plots = (() => {
   const style = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
   // Plotly reads HTML in labels, and subjects and names are other people's text.
   const plain = (text) => text.replace(/&/g, "&amp;").replace(/</g, "&lt;").replace(/>/g, "&gt;");
+  const axis = (title) => ({ title: { text: title }, fixedrange: true, automargin: true, gridcolor: style("--line"), zerolinecolor: style("--line") });
 
-  function layout(element, title) {
+  // `figure` gives the traces and the layout, again whenever the colours change.
+  function draw(element, figure) {
+    function paint() {
+      const [traces, layout] = figure(style("--series").split(/\s+/));
+      const common = {
+        margin: { l: 8, r: 8, t: 8, b: 8 },
+        paper_bgcolor: "transparent",
+        plot_bgcolor: "transparent",
+        font: { color: style("--muted"), family: getComputedStyle(document.body).fontFamily },
+        dragmode: false,
+        hovermode: "closest",
+        hoverlabel: { align: "left", bgcolor: style("--card"), bordercolor: style("--line"), font: { color: style("--text") } },
+        showlegend: false,
+      };
+      return Plotly.react(element, traces, { ...common, ...layout }, { responsive: true, displayModeBar: false, showTips: false, showSendToCloud: false });
+    }
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", paint);
+    return paint();
+  }
+
+  // With no title, it is one of the small ones.
+  function overCommits(element, title) {
     const step = Math.ceil(x.length / Math.max(3, Math.floor(element.clientWidth / 90)));
-    const ticks = x.filter((index) => (x.length - 1 - index) % step === 0);
-    const band = { type: "rect", yref: "paper", y0: 0, y1: 1, layer: "below", line: { width: 0 } };
-    const upgrades = x.filter((index) => index && data.commits[index].toolchain !== data.commits[index - 1].toolchain);
+    const ticks = title ? x.filter((index) => (x.length - 1 - index) % step === 0) : [];
+    const upright = { yref: "paper", y0: 0, y1: 1, layer: "below" };
+    const upgrades = x.filter((index) => data.commits[index].isNewToolchain);
     return {
-      margin: { l: 48, r: 8, t: 8, b: 32 },
-      paper_bgcolor: "transparent",
-      plot_bgcolor: "transparent",
-      font: { color: style("--muted"), family: getComputedStyle(document.body).fontFamily },
-      hovermode: "closest",
-      hoverlabel: { align: "left", bgcolor: style("--card"), bordercolor: style("--line"), font: { color: style("--text") } },
-      showlegend: true,
+      showlegend: Boolean(title),
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
       xaxis: {
+        ...axis(""),
         range: [-0.5, x.length - 0.5],
         tickvals: ticks,
         ticktext: ticks.map((index) => data.commits[index].sha),
@@ -30,24 +47,25 @@ const plots = (() => {
         showgrid: false,
         zeroline: false,
       },
-      yaxis: { title: { text: title }, rangemode: "tozero", gridcolor: style("--line"), zerolinecolor: style("--line") },
-      shapes: [{ ...band, x0: data.current - 0.5, x1: data.current + 0.5, fillcolor: style("--link"), opacity: 0.08 }],
-      annotations: upgrades.map((index) => ({
-        x: index - 0.5, y: 0, yref: "paper", text: plain(data.commits[index].toolchain), ax: 0, ay: -28, arrowcolor: style("--muted"),
+      yaxis: { ...axis(title), rangemode: "tozero" },
+      shapes: [
+        { ...upright, type: "rect", x0: data.current - 0.5, x1: data.current + 0.5, line: { width: 0 }, fillcolor: style("--link"), opacity: 0.08 },
+        ...upgrades.map((index) => ({ ...upright, type: "line", x0: index - 0.5, x1: index - 0.5, line: { color: style("--error"), dash: "dot", width: 2 } })),
+      ],
+      annotations: (title ? upgrades.slice(-6) : []).map((index) => ({
+        x: index - 0.5, y: 0, yref: "paper", xanchor: "right", yanchor: "bottom", textangle: -90, showarrow: false,
+        text: `new toolchain: ${plain(data.commits[index].toolchain.slice(0, 30))}`, font: { color: style("--error") },
       })),
     };
   }
 
   // `traces` turns one series, and its colour, into Plotly's traces.
   function show(element, title, series, traces) {
-    function draw() {
-      const colours = style("--series").split(/\s+/);
-      const all = series.flatMap((it, index) => traces(it, colours[index % colours.length]));
-      return Plotly.react(element, all, layout(element, title), { responsive: true, displayModeBar: false, showSendToCloud: false });
-    }
-    draw().then(() => element.on("plotly_click", (event) => location.assign(data.commits[event.points[0].x].url)));
-    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
+    const figure = (colours) => [series.flatMap((it, index) => traces(it, colours[index % colours.length], index)), overCommits(element, title)];
+    draw(element, figure).then(() => element.on("plotly_click", (event) => location.assign(data.commits[event.points[0].x].url)));
   }
 
-  return { data, x, style, plain, show, markSize: x.length > 120 ? 5 : x.length > 40 ? 7 : 11 };
+  const timeUnit = (longest) => (longest >= 1e9 ? ["s", 1e9] : longest >= 1e6 ? ["ms", 1e6] : ["µs", 1e3]);
+
+  return { data, x, style, plain, axis, draw, show, timeUnit, markSize: x.length > 120 ? 5 : x.length > 40 ? 7 : 11 };
 })();

@@ -2,15 +2,15 @@
 "use strict";
 
 (() => {
-  const { data, plain, show, markSize } = plots;
+  const { data, plain, show, timeUnit, markSize } = plots;
   const longest = data.times.reduce((most, it) => Math.max(most, ...it.points.map((point) => point.median)), 0);
-  const [unit, scale] = longest >= 1e9 ? ["s", 1e9] : longest >= 1e6 ? ["ms", 1e6] : ["µs", 1e3];
+  const [unit, scale] = timeUnit(longest);
   const shown = (nanoseconds) => (nanoseconds / scale).toPrecision(3);
 
   function hover(series, point) {
     const commit = data.commits[point.at];
-    const time = `<b>${shown(point.median)} ${unit}</b>, from ${shown(point.least)} to ${shown(point.most)}`;
-    return [`<b>${commit.sha}</b> ${plain(commit.subject)}`, plain(series.name), time].join("<br>");
+    const time = `${shown(point.median)} ${unit}, from ${shown(point.least)} to ${shown(point.most)}`;
+    return [`${commit.sha} ${plain(commit.subject)}`, plain(series.name), time].join("<br>");
   }
 
   show(document.getElementById("times"), unit, data.times, (series, colour) => [{

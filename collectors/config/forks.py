@@ -1,0 +1,43 @@
+"""The config by which a fork is built: it says how to build, and the base says what counts."""
+
+import tomllib
+from typing import Any
+
+import tomli_w
+
+from collectors.config.parse import parse_config
+
+_FORKS_OWN = ("command", "sources", "flags", "artifacts", "env", "run", "timed_runs")
+
+
+def fork_config(fork_text: str, base_text: str) -> str:
+    """Both are valid configs, and so is the result."""
+    fork, base = tomllib.loads(fork_text), tomllib.loads(base_text)
+    if fork == base:
+        return base_text
+    names = [build.name for build in parse_config(base_text).builds]
+    own = dict(zip((it.name for it in parse_config(fork_text).builds), _tables(fork, "build"), strict=True))
+    builds = [_build(table, own.get(name)) for name, table in zip(names, _tables(base, "build"), strict=True)]
+    launches = [it for it in (_within(table, names) for table in _tables(fork, "launch")) if it]
+    merged = {key: value for key, value in base.items() if key != "launch"} | {"build": builds}
+    return tomli_w.dumps(merged | ({"launch": launches} if launches else {}))
+
+
+def _tables(document: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    tables = document.get(key, [])
+    return tables if isinstance(tables, list) else [tables]
+
+
+def _build(base: dict[str, Any], fork: dict[str, Any] | None) -> dict[str, Any]:
+    if fork is None:
+        return base
+    kept = {key: value for key, value in base.items() if key not in _FORKS_OWN}
+    return kept | {key: fork[key] for key in _FORKS_OWN if key in fork}
+
+
+def _within(launch: dict[str, Any], names: list[str]) -> dict[str, Any] | None:
+    """A launch may name builds that only the fork has."""
+    if not (named := launch.get("build")):
+        return launch
+    remaining = [name for name in ([named] if isinstance(named, str) else named) if name in names]
+    return launch | {"build": remaining} if remaining else None

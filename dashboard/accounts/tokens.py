@@ -1,0 +1,58 @@
+"""Make, recognise and revoke tokens."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.contrib.auth.models import User
+from django.db.models import Q
+from django.http import HttpRequest
+from django.utils import timezone
+
+from collectors.errors import ConfigError
+from collectors.output.columns import printable
+from dashboard.accounts.models import Token
+from dashboard.projects.models import Project
+
+
+def create_token(
+    name: str, scope: str, user: User | None = None, project: Project | None = None
+) -> tuple[Token, str]:
+    """The row, and the secret, which cannot be had again."""
+    if not 1 <= len(name := printable(name.strip())) <= 100:
+        raise ConfigError("Give the token a name of at most 100 characters.")
+    if (scope in Token.PERSONAL) != bool(user):
+        raise ConfigError(
+            f"A token of scope {scope} {'needs a' if scope in Token.PERSONAL else 'has no'} user."
+        )
+    if scope == Token.Scope.UPLOAD and not project:
+        raise ConfigError("An upload token needs a project.")
+    if scope in (Token.Scope.WORKER, Token.Scope.METRICS) and project:
+        raise ConfigError(f"A token of scope {scope} is for the whole site, and has no project.")
+    secret = f"bw_{secrets.token_urlsafe(32)}"
+    return Token.objects.create(
+        name=name, digest=_digest(secret), scope=scope, user=user, project=project
+    ), secret
+
+
+def bearer_of(request: HttpRequest) -> str | None:
+    """None if the request names no credentials of that kind; a proxy in front may use another."""
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() in ("bearer", "token") else None
+
+
+def find_token(secret: str | None) -> Token | None:
+    live = Token.objects.filter(Q(user=None) | Q(user__is_active=True), revoked_at=None)
+    token = live.filter(digest=_digest(secret)).select_related("user", "project").first() if secret else None
+    if token and (not token.used_at or timezone.now() - token.used_at > timedelta(minutes=5)):
+        Token.objects.filter(pk=token.pk).update(used_at=timezone.now())
+    return token
+
+
+def revoke(token: Token) -> None:
+    Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now())
+
+
+def _digest(secret: str) -> str:
+    # 256 random bits need no slow hash.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

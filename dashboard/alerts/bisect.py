@@ -1,0 +1,49 @@
+"""Find the first bad commit, where those after the last good one were not measured."""
+
+from itertools import groupby
+
+from django.db.models import F
+
+from dashboard.alerts.models import Alert
+from dashboard.history.models import Run
+from dashboard.jobs.models import Job
+from dashboard.jobs.planning import plan_commit
+from dashboard.projects.graph import first_parent_line, track_commits
+from dashboard.projects.models import Commit, Project
+
+# A long stretch that does not build would otherwise be built commit by commit.
+MAX_BROKEN_COMMITS = 16
+
+
+def bisect(project: Project) -> None:
+    """One step for each gap. The rows are all its state, so it goes on after any restart."""
+    if project.builder == Project.Builder.CI:
+        return
+    # With the toolchain to blame, every commit of the gap would fail.
+    alerts = project.alerts.exclude(state=Alert.State.RESOLVED).exclude(cause__in=("checking", "toolchain"))
+    alerts = alerts.filter(
+        first_commit__on_branch=True, first_commit__depth__gt=F("last_good_commit__depth") + 1
+    )
+    for good_id, bad_id, build in sorted(
+        set(alerts.values_list("last_good_commit", "first_commit", "build"))
+    ):
+        _step(project, project.commits.get(pk=good_id), project.commits.get(pk=bad_id), build)
+
+
+def _step(project: Project, good: Commit, bad: Commit, build: str) -> None:
+    between = project.branch_commits().filter(depth__gt=good.depth, depth__lt=bad.depth)
+    tried = set(between.values_list("depth", flat=True))
+    untried = [depth for depth in range(good.depth + 1, bad.depth) if depth not in tried]
+    is_busy = Job.objects.deciding().filter(commit__in=between, build=build).exists()
+    if is_busy or not untried or len(tried) >= MAX_BROKEN_COMMITS:
+        return
+    # Commits that do not build cut the gap into stretches. The middle of the longest tells the most.
+    stretches = [
+        [depth for _, depth in own] for _, own in groupby(enumerate(untried), lambda it: it[1] - it[0])
+    ]
+    longest = max(stretches, key=len)
+    line = first_parent_line(project, bad.sha)
+    # In the batch that found it, so that its mail waits for the answer.
+    batch = Run.objects.get(commit=bad, build=build, is_current=True).job.batch
+    for commit in track_commits(project, line, [line[bad.depth - longest[len(longest) // 2]]]):
+        plan_commit(commit, batch)

@@ -1,0 +1,124 @@
+"""A project's forge, and its outgoing webhooks."""
+
+from datetime import datetime
+from typing import Literal
+
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Query, Schema
+
+from dashboard.accounts.roles import Role
+from dashboard.api.core import Body, Id, Items, Paging, Text, api, project_of
+from dashboard.forges.client import Connection
+from dashboard.forges.connecting import check_connection, connect
+from dashboard.forges.models import Forge
+from dashboard.hooks.models import Delivery, Hook
+from dashboard.hooks.sending import add_hook, resend
+
+
+class ForgeIn(Body):
+    kind: Literal["github", "gitlab", "gitea"]
+    url: Text
+    repository: Text
+    token: Text = ""
+    app_id: Text = ""
+    app_key: Text = ""
+
+
+class ForgeOut(Schema):
+    kind: str
+    url: str
+    repository: str
+    webhook_url: str
+    webhook_secret: str
+    heard_at: datetime | None
+    error: str
+
+
+class HookIn(Body):
+    url: Text
+    format: Literal["json", "slack"] = "json"
+
+
+class HookOut(Schema):
+    id: int
+    host: str
+    format: str
+    secret: str
+
+    @staticmethod
+    def resolve_host(hook: Hook) -> str:
+        return str(hook)
+
+
+class DeliveryOut(Schema):
+    id: int
+    hook_id: int
+    event: str
+    state: str
+    tries: int
+    note: str
+    body: str
+    created_at: datetime
+
+
+@api.get("/projects/{slug}/forge", response=ForgeOut)
+def get_forge(request: HttpRequest, slug: str) -> Forge:
+    """For administrators."""
+    return get_object_or_404(Forge, project=project_of(request, slug, Role.ADMINISTRATOR))
+
+
+@api.put("/projects/{slug}/forge", response=ForgeOut)
+def put_forge(request: HttpRequest, slug: str, body: ForgeIn) -> Forge:
+    """For administrators. The connection is tested first."""
+    return connect(
+        project_of(request, slug, Role.ADMINISTRATOR),
+        body.kind,
+        Connection(**body.model_dump(exclude={"kind"})),
+    )
+
+
+@api.delete("/projects/{slug}/forge", response={204: None})
+def delete_forge(request: HttpRequest, slug: str) -> None:
+    """For administrators."""
+    get_forge(request, slug).delete()
+
+
+@api.post("/projects/{slug}/forge/test", response={204: None})
+def test_forge(request: HttpRequest, slug: str) -> None:
+    """For administrators."""
+    check_connection(get_forge(request, slug))
+
+
+@api.get("/projects/{slug}/hooks", response=Items[HookOut])
+def list_hooks(request: HttpRequest, slug: str, paging: Query[Paging]) -> object:
+    """For maintainers."""
+    return paging.of(project_of(request, slug, Role.MAINTAINER).hooks.order_by("pk"))
+
+
+@api.post("/projects/{slug}/hooks", response=HookOut)
+def create_hook(request: HttpRequest, slug: str, body: HookIn) -> Hook:
+    """For maintainers."""
+    return add_hook(project_of(request, slug, Role.MAINTAINER), body.url, body.format)
+
+
+@api.delete("/projects/{slug}/hooks/{hook_id}", response={204: None})
+def delete_hook(request: HttpRequest, slug: str, hook_id: Id) -> None:
+    """For maintainers."""
+    get_object_or_404(project_of(request, slug, Role.MAINTAINER).hooks, pk=hook_id).delete()
+
+
+@api.get("/projects/{slug}/deliveries", response=Items[DeliveryOut])
+def list_deliveries(request: HttpRequest, slug: str, paging: Query[Paging]) -> object:
+    """For maintainers. Newest first."""
+    return paging.of(
+        Delivery.objects.filter(hook__project=project_of(request, slug, Role.MAINTAINER)).order_by("-pk")
+    )
+
+
+@api.post("/projects/{slug}/deliveries/{delivery_id}/resend", response={204: None})
+def resend_delivery(request: HttpRequest, slug: str, delivery_id: Id) -> None:
+    """For maintainers."""
+    resend(
+        get_object_or_404(Delivery, hook__project=project_of(request, slug, Role.MAINTAINER), pk=delivery_id)
+    )

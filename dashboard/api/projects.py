@@ -1,0 +1,146 @@
+from typing import Literal
+
+from django.http import HttpRequest
+from ninja import Field, Query, Schema
+
+from dashboard.accounts.people import find_user, set_role
+from dashboard.accounts.roles import Role
+from dashboard.accounts.visitors import administrator_of, project_for, writer_of
+from dashboard.api.core import Body, Items, Paging, Text, api, project_of, visitor
+from dashboard.history.browsing import latest_runs
+from dashboard.history.trends import recent_runs
+from dashboard.mail.readers import subscribe
+from dashboard.projects.models import DEFAULT_LAST, Project
+from dashboard.projects.settings import change_settings, remove_project
+from dashboard.projects.tracking import Tracking, add_project
+from dashboard.records.history import RunRecord, Status, run_record
+
+
+class ProjectOut(Schema):
+    slug: str
+    branch: str
+    is_public: bool
+
+
+class OverviewOut(ProjectOut):
+    status: Status | None
+    runs: list[RunRecord]
+
+
+class NewProject(Body):
+    source: Text
+    name: Text | None = None
+    branch: Text | None = None
+    last: int = Field(DEFAULT_LAST, ge=1, le=10_000)
+    builder: Literal["workers", "ci"] = "workers"
+    is_public: bool = False
+    allow_network: bool = False
+    config: Text = ""
+
+
+class SettingsOut(Schema):
+    notify: list[str]
+    forks: str
+    whole_push: int
+    rebuild_hours: int
+    poll_seconds: int
+    config: str
+    builder: str
+    allow_network: bool
+    is_public: bool
+
+
+class SettingsIn(Body):
+    notify: list[Text] | None = None
+    forks: Literal["approve", "build"] | None = None
+    whole_push: int | None = None
+    rebuild_hours: int | None = None
+    poll_seconds: int | None = None
+    config: Text | None = None
+    builder: Literal["workers", "ci"] | None = None
+    allow_network: bool | None = None
+    is_public: bool | None = None
+
+
+class MemberOut(Schema):
+    username: str
+    role: str
+
+
+class RoleIn(Body):
+    role: Literal["viewer", "maintainer"] | None
+
+
+class LevelIn(Body):
+    level: Literal["nothing", "failures", "warnings", "everything"]
+
+
+@api.get("/projects", response=Items[ProjectOut])
+def list_projects(request: HttpRequest, paging: Query[Paging]) -> object:
+    return paging.of(visitor(request).projects().order_by("slug"))
+
+
+@api.post("/projects", response=ProjectOut)
+def create_project(request: HttpRequest, body: NewProject) -> object:
+    """For administrators. The first fetch follows in the background."""
+    administrator_of(visitor(request))
+    return add_project(Tracking(**body.model_dump(exclude={"config"})), body.config)
+
+
+@api.get("/projects/{slug}", response=OverviewOut)
+def get_project(request: HttpRequest, slug: str) -> object:
+    """The status of the branch's tip, and the newest complete runs."""
+    project = project_of(request, slug)
+    tip, runs = project.branch_commits().first(), [run_record(it) for it in latest_runs(project)]
+    return {**ProjectOut.from_orm(project).model_dump(), "status": tip and tip.status, "runs": runs}
+
+
+@api.delete("/projects/{slug}", response={204: None})
+def delete_project(request: HttpRequest, slug: str) -> None:
+    """For administrators."""
+    remove_project(project_of(request, slug, Role.ADMINISTRATOR))
+
+
+@api.get("/projects/{slug}/trends", response=Items[RunRecord])
+def list_trends(request: HttpRequest, slug: str, paging: Query[Paging]) -> object:
+    """Counts of kernels over the last 100 commits, oldest first."""
+    return paging.of(
+        [it for run in latest_runs(project_of(request, slug)) for it in recent_runs(run)], run_record
+    )
+
+
+@api.get("/projects/{slug}/settings", response=SettingsOut)
+def get_settings(request: HttpRequest, slug: str) -> Project:
+    """For maintainers."""
+    return project_of(request, slug, Role.MAINTAINER)
+
+
+@api.patch("/projects/{slug}/settings", response=SettingsOut)
+def update_settings(request: HttpRequest, slug: str, body: SettingsIn) -> Project:
+    """For maintainers. `config`, `builder`, `allow_network` and `is_public` take an administrator."""
+    project, role = project_for(visitor(request), slug, Role.MAINTAINER)
+    change_settings(project, role, body.model_dump(exclude_none=True))
+    return project
+
+
+@api.get("/projects/{slug}/members", response=Items[MemberOut])
+def list_members(request: HttpRequest, slug: str, paging: Query[Paging]) -> object:
+    """For administrators."""
+    members = (
+        project_of(request, slug, Role.ADMINISTRATOR)
+        .members.select_related("user")
+        .order_by("user__username")
+    )
+    return paging.of(members, lambda it: {"username": it.user.username, "role": it.role})
+
+
+@api.put("/projects/{slug}/members/{username}", response={204: None})
+def put_member(request: HttpRequest, slug: str, username: str, body: RoleIn) -> None:
+    """For administrators. A role of null takes the person off the project."""
+    set_role(project_of(request, slug, Role.ADMINISTRATOR), find_user(username), body.role)
+
+
+@api.put("/projects/{slug}/subscription", response={204: None})
+def put_subscription(request: HttpRequest, slug: str, body: LevelIn) -> None:
+    """What the caller is mailed about."""
+    subscribe(project_of(request, slug), writer_of(visitor(request)), body.level)

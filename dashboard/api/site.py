@@ -1,0 +1,118 @@
+"""What belongs to no one project: workers, jobs, tokens, people and mail."""
+
+from datetime import datetime
+from typing import Literal
+
+from django.contrib.auth.models import User
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from ninja import Field, Query, Schema
+
+from dashboard.accounts.granting import grant, tokens_of
+from dashboard.accounts.people import save_user
+from dashboard.accounts.tokens import revoke
+from dashboard.accounts.visitors import administrator_of, user_of
+from dashboard.api.core import Body, Id, Items, Paging, Text, api, project_of, visitor
+from dashboard.fleet.models import Worker
+from dashboard.jobs.models import Job
+from dashboard.mail.models import Mail
+from dashboard.records.fleet import JobRecord, WorkerRecord, job_records, worker_record
+
+
+class TokenIn(Body):
+    name: Text
+    scope: Literal["read", "write", "admin", "upload", "worker", "metrics"]
+    project: Text = ""
+
+
+class TokenOut(Schema):
+    id: int
+    name: str
+    scope: str
+    username: str | None = Field(None, alias="user.username")
+    slug: str | None = Field(None, alias="project.slug")
+    used_at: datetime | None
+
+
+class SecretOut(Schema):
+    id: int
+    secret: str
+
+
+class UserIn(Body):
+    email: Text | None = None
+    password: Text | None = None
+    is_administrator: bool | None = None
+    is_active: bool | None = None
+
+
+class UserOut(Schema):
+    username: str
+    email: str
+    is_administrator: bool = Field(alias="is_superuser")
+    is_active: bool
+
+
+class MailOut(Schema):
+    recipient: str
+    subject: str
+    body: str
+    state: str
+    note: str
+    created_at: datetime
+
+
+@api.get("/workers", response=Items[WorkerRecord])
+def list_workers(request: HttpRequest, paging: Query[Paging]) -> object:
+    """For anybody who is signed in."""
+    user_of(visitor(request))
+    return paging.of(Worker.objects.order_by("name"), worker_record)
+
+
+@api.get("/jobs", response=Items[JobRecord])
+def list_jobs(request: HttpRequest, paging: Query[Paging], project: str = "") -> object:
+    """Those that run or wait, with why they do."""
+    projects = [project_of(request, project)] if project else visitor(request).projects()
+    jobs = Job.objects.filter(batch__project__in=projects).in_line()
+    return {"items": job_records(jobs[paging.offset : paging.offset + paging.limit]), "count": jobs.count()}
+
+
+@api.get("/tokens", response=Items[TokenOut])
+def list_tokens(request: HttpRequest, paging: Query[Paging]) -> object:
+    """Those that the caller may revoke. By token, it takes the scope admin."""
+    return paging.of(tokens_of(visitor(request)))
+
+
+@api.post("/tokens", response=SecretOut)
+def create_token(request: HttpRequest, body: TokenIn) -> object:
+    """The secret is given only here. By token, it takes the scope admin."""
+    token, secret = grant(visitor(request), body.name, body.scope, body.project)
+    return {"id": token.pk, "secret": secret}
+
+
+@api.delete("/tokens/{token_id}", response={204: None})
+def revoke_token(request: HttpRequest, token_id: Id) -> None:
+    revoke(get_object_or_404(tokens_of(visitor(request)), pk=token_id))
+
+
+@api.get("/users", response=Items[UserOut])
+def list_users(request: HttpRequest, paging: Query[Paging]) -> object:
+    """For administrators."""
+    administrator_of(visitor(request))
+    return paging.of(User.objects.order_by("username"))
+
+
+@api.put("/users/{username}", response=UserOut)
+def put_user(request: HttpRequest, username: str, body: UserIn) -> User:
+    """For administrators: make an account, or change one."""
+    administrator_of(visitor(request))
+    return save_user(
+        User.objects.filter(username=username).first() or User(username=username), **body.model_dump()
+    )
+
+
+@api.get("/mail", response=Items[MailOut])
+def list_mail(request: HttpRequest, paging: Query[Paging]) -> object:
+    """For administrators. Newest first."""
+    administrator_of(visitor(request))
+    return paging.of(Mail.objects.order_by("-pk"))

@@ -1,0 +1,65 @@
+import click
+
+from collectors.errors import ConfigError
+from collectors.output.columns import table
+from dashboard.site.startup import start_and_migrate
+
+
+@click.group()
+def command() -> None:
+    """Make, list and revoke tokens."""
+
+
+@command.command()
+@click.option(
+    "--scope", required=True, type=click.Choice(["read", "write", "admin", "upload", "worker", "metrics"])
+)
+@click.option("--name", required=True, help="What it is for, such as the node's name.")
+@click.option("--user", "username", help="Whose rights a read, write or admin token has.")
+@click.option("--project", "slug", help="The only project that it serves. An upload token needs one.")
+def create(scope: str, name: str, username: str | None, slug: str | None) -> None:
+    """Print a new token. Only its hash is kept."""
+    start_and_migrate()
+    from dashboard.accounts.people import find_user
+    from dashboard.accounts.tokens import create_token
+    from dashboard.projects.tracking import project_named
+
+    click.echo(
+        create_token(
+            name, scope, find_user(username) if username else None, project_named(slug) if slug else None
+        )[1]
+    )
+
+
+@command.command("list")
+def list_tokens() -> None:
+    """List those that are not revoked."""
+    start_and_migrate()
+    from dashboard.accounts.models import Token
+
+    rows = [
+        (
+            it.name,
+            str(it.pk),
+            it.scope,
+            str(it.user or "-"),
+            str(it.project or "-"),
+            f"{it.used_at:%F}" if it.used_at else "never",
+        )
+        for it in Token.objects.filter(revoked_at=None).order_by("pk")
+    ]
+    click.echo("\n".join(table(("name", "id", "scope", "user", "project", "used"), rows, None)))
+
+
+@command.command()
+@click.argument("token_id", metavar="ID", type=click.IntRange(0, 2**62))
+def revoke(token_id: int) -> None:
+    """Revoke one, at once."""
+    start_and_migrate()
+    from dashboard.accounts import tokens
+    from dashboard.accounts.models import Token
+
+    if not (token := Token.objects.filter(pk=token_id).first()):
+        raise ConfigError(f"There is no token {token_id}. `boundwatch token list` gives the ids.")
+    tokens.revoke(token)
+    click.echo(f"{token} is revoked.")

@@ -1,0 +1,1 @@
+"""The workers, as they describe themselves."""

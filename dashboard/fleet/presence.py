@@ -1,0 +1,65 @@
+"""Keep what workers say of themselves, and explain from it why a job waits."""
+
+import hashlib
+from collections.abc import Sequence
+
+import msgspec
+from django.utils import timezone
+
+from dashboard.accounts.models import Token
+from dashboard.fleet.models import Worker
+from dashboard.jobs.models import Job
+from workers.protocol import OLDEST_PROTOCOL, PROTOCOL, ClaimRequest
+
+_NOTE_EVERY_SECONDS = 5
+
+
+def note_worker(request: ClaimRequest, token: Token | None) -> str:
+    """Returns why it is not accepted, or else nothing."""
+    refusal = ""
+    if not OLDEST_PROTOCOL <= request.protocol <= PROTOCOL:
+        refusal = (
+            f"This worker speaks protocol {request.protocol}, and the site {OLDEST_PROTOCOL} to {PROTOCOL}. "
+            f"Upgrade the {'site' if request.protocol > PROTOCOL else 'worker'} first."
+        )
+    said, now = msgspec.json.decode(msgspec.json.encode(request)), timezone.now()
+    known = Worker.objects.filter(name=request.worker).first()
+    if not known or known.description != said or (now - known.seen_at).total_seconds() > _NOTE_EVERY_SECONDS:
+        fields = {
+            "description": said,
+            "token": token,
+            "refusal": refusal,
+            "tools_digest": tools_digest(request),
+        }
+        Worker.objects.update_or_create(name=request.worker, defaults={**fields, "seen_at": now})
+    return refusal
+
+
+def tools_digest(request: ClaimRequest) -> str:
+    return hashlib.sha256(msgspec.json.encode(request.tools)).hexdigest()[:16] if request.tools else ""
+
+
+def present_workers() -> list[ClaimRequest]:
+    return [worker.said for worker in Worker.objects.present().filter(refusal="")]
+
+
+def why_it_waits(job: Job, workers: Sequence[ClaimRequest]) -> str:
+    if job.state == Job.State.AWAITED:
+        return "It waits for CI to upload its report."
+    queue = f"the queue “{job.queue}”"
+    for can, reason in (
+        (
+            lambda it: job.queue in it.queues,
+            f"No worker serves {queue}. Start one with `--queue {job.queue}`.",
+        ),
+        (lambda it: it.protocol >= job.protocol, f"The workers of {queue} are too old for it."),
+        (
+            lambda it: job.is_trusted or it.sandbox,
+            f"It is a fork's code, and no worker of {queue} has a sandbox.",
+        ),
+        (lambda it: job.task != Job.Task.TUNE or it.gpus, f"No worker of {queue} has a GPU."),
+        (lambda it: not it.trouble, f"The workers of {queue} are in trouble, and take no jobs."),
+    ):
+        if not (workers := list(filter(can, workers))):
+            return reason
+    return f"It waits for its turn in {queue}."

@@ -1,0 +1,1 @@
+"""GitHub, GitLab and Gitea: their webhooks, statuses and comments."""

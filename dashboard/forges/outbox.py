@@ -1,0 +1,85 @@
+"""Statuses and comments: say what each should be, and bring the forge in step."""
+
+from datetime import timedelta
+from functools import partial
+
+import msgspec
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from dashboard.forges.client import Client, ForgeError, Status, signature
+from dashboard.forges.models import Forge, ForgeWrite
+from dashboard.outbox.sending import again, pause_seconds, send_due
+
+
+def want_status(forge: Forge, status: Status) -> None:
+    _want(forge, f"{status.sha} {status.context}", msgspec.to_builtins(status))
+
+
+def wanted_status(forge: Forge, sha: str, context: str) -> Status | None:
+    row = forge.writes.filter(target=f"{sha} {context}").first()
+    return msgspec.convert(row.content, Status) if row else None
+
+
+def want_comment(forge: Forge, number: int, body: str, is_worth_a_new_one: bool) -> None:
+    """If it is not worth one, it only replaces what an earlier comment said."""
+    if is_worth_a_new_one or forge.writes.filter(target=f"#{number}").exists():
+        _want(forge, f"#{number}", {"body": body, "is_worth_a_new_one": is_worth_a_new_one})
+
+
+def deliver_writes() -> None:
+    now = timezone.now()
+    due = ForgeWrite.objects.filter(state=ForgeWrite.State.QUEUED, due_at__lte=now)
+    for forge in awake().filter(pk__in=due.values("forge")):
+        # A pause that one write brings about holds back the next.
+        rows = ForgeWrite.objects.filter(forge__in=awake().filter(pk=forge.pk))
+        send_due(rows, partial(_write, forge))
+
+
+def awake() -> QuerySet[Forge]:
+    return Forge.objects.filter(Q(paused_until=None) | Q(paused_until__lte=timezone.now()))
+
+
+def note_trouble(forge: Forge, error: ForgeError, failures: int) -> None:
+    pause = timedelta(seconds=max(error.wait_seconds, pause_seconds(failures)) if error.is_outage else 0)
+    Forge.objects.filter(pk=forge.pk).update(error=str(error), paused_until=timezone.now() + pause)
+
+
+def _want(forge: Forge, target: str, content: dict[str, object]) -> None:
+    row, _ = forge.writes.get_or_create(target=target, defaults={"content": content})
+    if row.content != content:
+        forge.writes.filter(pk=row.pk).update(content=content, **again())
+
+
+def _write(forge: Forge, row: ForgeWrite) -> None:
+    try:
+        if row.target.startswith("#"):
+            _write_comment(forge.client(), row, _marker(forge, row.target))
+        else:
+            forge.client().set_status(msgspec.convert(row.content, Status))
+    except ForgeError as error:
+        note_trouble(forge, error, row.tries)
+        raise
+
+
+def _marker(forge: Forge, target: str) -> str:
+    """Another for each pull request, so that nobody can plant it before our comment is there."""
+    return f"<!-- boundwatch {signature(forge.marker, target.encode())[:24]} -->"
+
+
+def _write_comment(client: Client, row: ForgeWrite, marker: str) -> None:
+    number, body = int(row.target[1:]), f"{marker}\n{row.content['body']}"
+    if row.comment_id:
+        try:
+            return client.edit_comment(number, row.comment_id, body)
+        except ForgeError as error:
+            if error.status != 404:  # somebody deleted it
+                raise
+    # An earlier try may have made it, and lost the answer.
+    found = next((it.id for it in client.comments(number) if (it.body or "").startswith(marker)), None)
+    if found:
+        client.edit_comment(number, str(found), body)
+    elif row.content["is_worth_a_new_one"]:
+        found = client.create_comment(number, body)
+    ForgeWrite.objects.filter(pk=row.pk).update(comment_id=found or "")
+    return None

@@ -1,0 +1,121 @@
+"""Find commits and runs by what a visitor asks for."""
+
+import re
+from typing import NamedTuple
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from collectors.checkouts.git import git_text
+from collectors.errors import BoundwatchError, ConfigError
+from dashboard.history.models import Change, Run, key_digest
+from dashboard.history.tables import table_of
+from dashboard.projects.models import Commit, Project
+
+STATUSES = ("pass", "warn", "fail", "error", "pending")
+EVERY_BRANCH = "*"  # no branch can have this name
+
+_MAX_KEYS, _MAX_BRANCH_COMMITS = 400, 5000
+
+
+class NotFound(BoundwatchError):
+    pass
+
+
+class CommitQuery(NamedTuple):
+    branch: str = ""  # empty: the one that the project follows
+    author: str = ""
+    status: str = ""
+    kernel: str = ""
+
+
+def find_commits(project: Project, query: CommitQuery) -> QuerySet[Commit]:
+    """Newest first."""
+    if query.status and query.status not in STATUSES:
+        raise ConfigError(f"A status is one of {', '.join(STATUSES)}.")
+    commits = _of_branch(project, query.branch)
+    if query.author:
+        commits = commits.filter(author__icontains=query.author[:200])
+    if query.status:
+        commits = commits.filter(status=query.status)
+    if query.kernel:
+        commits = commits.filter(pk__in=changes_of(project, query.kernel).values("run__commit"))
+    return commits
+
+
+def changes_of(project: Project, part_of_name: str) -> QuerySet[Change]:
+    """By the index, for a few kernels that are still there. Otherwise every change is read."""
+    wanted = part_of_name.lower()
+    keys = {key for run in latest_runs(project) for key in table_of(run) if wanted in key.lower()}
+    changes = Change.objects.filter(run__is_current=True).exclude(kind=Change.Kind.OUTCOME)
+    if 0 < len(keys) <= _MAX_KEYS:
+        return changes.filter(digest__in=[key_digest(key) for key in keys])
+    named = Q(key__icontains=part_of_name[:4000]) | Q(base_key__icontains=part_of_name[:4000])
+    return changes.filter(named, run__commit__project=project)
+
+
+def latest_runs(project: Project) -> list[Run]:
+    """Of the newest commit that has a complete one. A fork's says nothing of the project."""
+    runs = Run.objects.filter(is_current=True, is_complete=True)
+    measured = project.commits.filter(Exists(runs.filter(commit=OuterRef("pk")))).order_by("-depth")
+    commit = measured.filter(on_branch=True).first() or measured.filter(trusted_sha="").first()
+    return (
+        list(commit.runs.filter(is_current=True, is_complete=True).select_related("job").order_by("build"))
+        if commit
+        else []
+    )
+
+
+def commit_by_hash(project: Project, sha: str) -> Commit | None:
+    if not re.fullmatch("[0-9a-fA-F]{4,64}", sha):
+        return None
+    # A range, since not every database uses an index for LIKE.
+    commits = list(project.commits.filter(sha__gte=sha.lower(), sha__lt=f"{sha.lower()}g")[:2])
+    return commits[0] if len(commits) == 1 else None
+
+
+def commit_by_name(project: Project, ref: str) -> Commit:
+    """By a hash, a tag or a branch."""
+    if commit := commit_by_hash(project, ref):
+        return commit
+    if not (sha := project.resolve(ref)):
+        raise NotFound(f"There is no commit, tag or branch “{ref[:100]}”.")
+    if not (commit := project.commits.filter(sha=sha).first()):
+        raise NotMeasured(f"{ref[:100]} is {sha[:7]}, which has not been measured.", ref)
+    return commit
+
+
+class NotMeasured(NotFound):
+    def __init__(self, message: str, ref: str) -> None:
+        super().__init__(message)
+        self.ref = ref
+
+
+def complete_runs(commit: Commit) -> list[Run]:
+    """One for each build and toolchain; the current ones first."""
+    runs = commit.runs.filter(is_complete=True).select_related("job").order_by("-is_current", "build", "-pk")
+    found: dict[tuple[str, str], Run] = {}
+    for run in runs.defer("packed_times", "failures"):
+        found.setdefault((run.build, run.toolchain_digest), run)
+    return list(found.values())
+
+
+def choose_run(commit: Commit, runs: list[Run], build: str, toolchain: str) -> Run:
+    if run := next(
+        (it for it in runs if build in ("", it.build) and toolchain in ("", it.toolchain_digest)), None
+    ):
+        return run
+    what = f" of the build “{build[:64]}”" * bool(build) + " with that toolchain" * bool(toolchain)
+    raise NotFound(f"{commit} has no complete run{what}.")
+
+
+def _of_branch(project: Project, branch: str) -> QuerySet[Commit]:
+    if branch == EVERY_BRANCH or (not branch and not project.last):
+        return project.commits.order_by("-depth", "sha")
+    if branch in ("", project.branch):
+        return project.branch_commits()
+    if not (tip := project.mirror.refs("refs/heads/").get(branch)):
+        raise NotFound(f"There is no branch “{branch[:100]}”.")
+    line = git_text(
+        project.mirror.folder, "rev-list", "--first-parent", f"--max-count={_MAX_BRANCH_COMMITS}", tip
+    )
+    return project.commits.filter(sha__in=line.split()).order_by("-depth")

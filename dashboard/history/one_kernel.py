@@ -1,0 +1,57 @@
+"""All that a run knows of one kernel, without judging its thousands of others."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from collectors.kernels import Kernel
+from collectors.report import Report
+from collectors.rules.assess import Assessment, assess
+from collectors.rules.judge import with_base_trace
+from collectors.rules.standing import Standing
+from dashboard.history.models import Run, key_digest
+from dashboard.history.storage import load_config, report_of
+
+
+class OneKernel(NamedTuple):
+    copy: Kernel
+    standings: list[Standing]  # the most urgent first, with any launches that the base lends
+
+
+def one_kernel(run: Run, key: str) -> OneKernel:
+    head = _assess(run, key)
+    is_fork = not run.job.is_trusted
+    if run.base and (is_fork or (run.missed_trace and not run.base.missed_trace)):
+        change = run.changes.filter(digest=key_digest(key)).first()
+        if base_key := change.base_key if change else key:
+            head = with_base_trace(head, _assess(run.base, base_key), {key: base_key}, is_fork)
+    return OneKernel(head.report.kernels[0], sorted(head.standings.values(), key=lambda it: it.urgency))
+
+
+def _assess(run: Run, key: str) -> Assessment:
+    return assess(_narrowed(report_of(run), key), load_config(run.job.config_id))
+
+
+def _narrowed(report: Report, key: str) -> Report:
+    kept = {old: new for new, old in enumerate(n for n, it in enumerate(report.kernels) if it.key == key)}
+    indexes = kept.keys()
+
+    def moved(old: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(kept[index] for index in old if index in kept)
+
+    kernels = [report.kernels[index] for index in kept]
+    modules = {kernel.module for kernel in kernels}
+    seen = [it for it in report.trace.launches if not indexes.isdisjoint(it.kernels)] if report.trace else []
+    return replace(
+        report,
+        kernels=kernels,
+        modules=[it for it in report.modules if it.index in modules],
+        sites=[
+            replace(it, kernels=moved(it.kernels))
+            for it in report.sites
+            if not indexes.isdisjoint(it.kernels)
+        ],
+        outcomes=[replace(it, kernel=kept[it.kernel]) for it in report.outcomes if it.kernel in kept],
+        trace=report.trace
+        and replace(report.trace, launches=[replace(it, kernels=moved(it.kernels)) for it in seen]),
+    )

@@ -1,0 +1,85 @@
+"""Filter, sort and fold a run's kernels."""
+
+from collections.abc import Callable
+from operator import attrgetter
+from typing import NamedTuple
+
+from collectors.errors import ConfigError
+from collectors.identity.names import template_of
+from dashboard.history.models import Run
+from dashboard.history.points import Point
+from dashboard.history.tables import Rows, ranked_rows
+
+SHOWN: dict[str, tuple[str, Callable[[Point], bool]]] = {
+    "refused": ("Refused", attrgetter("is_refused")),
+    "near": ("Near the limit", attrgetter("is_near_limit")),
+    "spilling": ("Spilling", lambda point: bool(point.spill_bytes)),
+    "unknown": ("No known launch", lambda point: point.block is None),
+}
+SORTS = (
+    "name",
+    "registers",
+    "block",
+    "max_block",
+    "launch_bound",
+    "shared_bytes",
+    "spill_bytes",
+    "occupancy_percent",
+)
+
+
+class KernelQuery(NamedTuple):
+    q: str = ""
+    device: str = ""
+    show: str = ""
+    template: str = ""
+    sort: str = ""  # with "-" before it for the largest first; empty for the most urgent first
+
+
+class Fold(NamedTuple):
+    key: str
+    device: str
+    point: Point
+    template: str = ""  # set if this row stands for others
+    instantiations: int = 1
+
+
+def find_rows(run: Run, query: KernelQuery) -> Rows:
+    field = query.sort.removeprefix("-")
+    if query.sort and field not in SORTS:
+        raise ConfigError(f"Sort by one of {', '.join(SORTS)}.")
+    if query.show and query.show not in SHOWN:
+        raise ConfigError(f"Show one of {', '.join(SHOWN)}.")
+    rows = ranked_rows(run)
+    if query.device:
+        rows = [row for row in rows if row[1] == query.device]
+    if query.show:
+        is_shown = SHOWN[query.show][1]
+        rows = [row for row in rows if is_shown(row[2])]
+    if query.template:
+        rows = [row for row in rows if template_of(row[0]) == query.template]
+    for word in query.q.lower().split()[:10]:
+        rows = [row for row in rows if word in row[0].lower()]
+    if field == "name":
+        return sorted(rows, key=lambda row: row[0], reverse=field != query.sort)
+    if field:
+        read, sign = attrgetter(field), 1 if field == query.sort else -1
+        # What is not known goes last either way.
+        return sorted(rows, key=lambda row: 1 << 63 if (value := read(row[2])) is None else sign * value)
+    return rows
+
+
+def folded(rows: Rows) -> list[Fold]:
+    """A template's first row stands for all its instantiations."""
+    templates = [template_of(row[0]) for row in rows]
+    keys: dict[str, set[str]] = {}
+    for template, row in zip(templates, rows, strict=True):
+        keys.setdefault(template, set()).add(row[0])
+    folds, done = [], set()
+    for template, row in zip(templates, rows, strict=True):
+        if template in done:
+            continue
+        if (count := len(keys[template])) > 1:
+            done.add(template)
+        folds.append(Fold(*row, template if count > 1 else "", count))
+    return folds

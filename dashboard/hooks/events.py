@@ -1,0 +1,78 @@
+"""The events that go to a project's webhooks."""
+
+import json
+import uuid
+from collections.abc import Iterable
+
+from django.utils import timezone
+
+from collectors.output.columns import shorten
+from dashboard.alerts.groups import Group
+from dashboard.hooks.models import Hook
+from dashboard.hooks.slack import Line, slack_body
+from dashboard.projects.models import Project
+from dashboard.pulls.models import Pull
+from workers.home import site_url
+
+_MAX_GROUPS, _MAX_IDS = 100, 1000
+
+
+def alerts_changed(project: Project, kind: str, groups: list[Group], by: str = "", reason: str = "") -> None:
+    if not groups:
+        return
+    shown = groups[:_MAX_GROUPS]
+    data = {
+        "groups": [_group(it) for it in shown],
+        "count": len(groups),
+        "by": by or None,
+        "reason": reason or None,
+    }
+    headline = f"{project}: {kind}" + (f" by {by}" if by else "") + (f" ({reason})" if reason else "")
+    lines = [Line(it.title, site_url() + it.lead.get_absolute_url(), it.lead.message) for it in shown]
+    _emit(project, project.hooks.all(), f"alerts.{kind}", data, headline, lines)
+
+
+def pull_checked(pull: Pull) -> None:
+    url = site_url() + pull.get_absolute_url()
+    data = {
+        "number": pull.number,
+        "sha": pull.head.sha,
+        "status": pull.status,
+        "summary": pull.summary,
+        "url": url,
+    }
+    # A channel does not want to hear of each one that passes.
+    hooks = [it for it in pull.project.hooks.all() if it.format == Hook.Format.JSON or pull.status == "fail"]
+    lines = [Line(f"{pull} {pull.title}", url, pull.summary)]
+    _emit(pull.project, hooks, "pull.checked", data, f"{pull.project}: a pull request fails", lines)
+
+
+def ping(hook: Hook) -> None:
+    _emit(hook.project, [hook], "ping", {}, f"{hook.project}: Boundwatch can reach this channel", [])
+
+
+def _group(group: Group) -> dict[str, object]:
+    lead = group.lead
+    return {
+        "title": shorten(group.title, 1000),
+        "rule": lead.rule,
+        "kernel": shorten(group.name, 1000),
+        "devices": group.devices,
+        "message": lead.message,
+        "evidence": lead.evidence,
+        "cause": lead.cause or None,
+        "first_sha": lead.first_commit.sha,
+        "fix_sha": lead.fix_commit and lead.fix_commit.sha,
+        "alert_ids": [alert.pk for alert in group.alerts[:_MAX_IDS]],
+        "url": site_url() + lead.get_absolute_url(),
+    }
+
+
+def _emit(
+    project: Project, hooks: Iterable[Hook], event: str, data: object, headline: str, lines: list[Line]
+) -> None:
+    event_id, now = str(uuid.uuid4()), timezone.now().isoformat()
+    whole = {"id": event_id, "event": event, "created_at": now, "project": project.slug, "data": data}
+    for hook in hooks:
+        body = slack_body(headline, lines) if hook.format == Hook.Format.SLACK else whole
+        hook.deliveries.create(event=event, event_id=event_id, body=json.dumps(body))

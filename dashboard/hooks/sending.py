@@ -1,0 +1,87 @@
+"""Add a webhook, and send its deliveries."""
+
+import contextlib
+import secrets
+import ssl
+import time
+from functools import cache
+
+import httpx
+from django.db import transaction
+
+from collectors.errors import ConfigError
+from dashboard.forges.client import signature
+from dashboard.hooks.addresses import parse_url, resolve
+from dashboard.hooks.events import ping
+from dashboard.hooks.models import Delivery, Hook
+from dashboard.outbox.sending import DeliveryError, again, asked_pause, send_due
+from dashboard.projects.models import Project
+
+_TIMEOUT_SECONDS = 10
+
+
+def add_hook(project: Project, url: str, format: str) -> Hook:
+    # A name that does not resolve now may later, and each delivery is checked anyway.
+    with contextlib.suppress(OSError):
+        resolve(parse_url(url))
+    with transaction.atomic():
+        hook = project.hooks.create(url=url, format=format, secret=secrets.token_hex(24))
+        ping(hook)
+    return hook
+
+
+def resend(delivery: Delivery) -> None:
+    Delivery.objects.filter(pk=delivery.pk).update(**again())
+
+
+def deliver_hooks() -> None:
+    send_due(Delivery.objects.all(), _deliver)
+
+
+def _deliver(delivery: Delivery) -> None:
+    try:
+        url = parse_url(delivery.hook.url)
+        response = _post(url, resolve(url), delivery)
+    except ConfigError as error:
+        raise DeliveryError(str(error), is_permanent=True) from None
+    except (OSError, httpx.HTTPError) as error:
+        raise DeliveryError(f"Cannot reach it: {type(error).__name__}.") from None
+    if not response.is_success:
+        # A redirect is not followed: it could lead anywhere.
+        is_final = response.status_code < 500 and response.status_code not in (408, 425, 429)
+        wait = asked_pause(response.headers)
+        raise DeliveryError(f"It answered {response.status_code}.", is_permanent=is_final, wait_seconds=wait)
+
+
+def _post(url: httpx.URL, addresses: list[str], delivery: Delivery) -> httpx.Response:
+    body, now = delivery.body.encode(), int(time.time())
+    headers = {
+        "Host": url.netloc.decode(),
+        "Content-Type": "application/json",
+        "User-Agent": "Boundwatch",
+        "Boundwatch-Event": delivery.event,
+        "Boundwatch-Delivery": delivery.event_id,
+        "Boundwatch-Timestamp": str(now),
+        "Boundwatch-Signature": f"sha256={signature(delivery.hook.secret, b'%d.%b' % (now, body))}",
+    }
+    with httpx.Client(timeout=_TIMEOUT_SECONDS, trust_env=False, verify=_certificates()) as client:
+        for address in addresses:
+            request = client.build_request(
+                "POST",
+                url.copy_with(host=address),
+                content=body,
+                headers=headers,
+                extensions={"sni_hostname": url.raw_host.decode()},
+            )
+            try:
+                # Its body is never read, so it can be neither endless nor shown.
+                with contextlib.closing(client.send(request, stream=True)) as response:
+                    return response
+            except httpx.ConnectError:
+                continue
+    raise httpx.ConnectError("No address answers.")
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    return ssl.create_default_context()

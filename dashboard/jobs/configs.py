@@ -1,0 +1,63 @@
+"""The config of a commit: its own, the one kept on the server, or one worked out from its files."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from collectors.checkouts.git import read_file
+from collectors.config.forks import fork_config
+from collectors.config.model import CONFIG_FILE
+from collectors.config.parse import parse_config
+from collectors.config.text import decode_text
+from collectors.detect.files import commit_files
+from collectors.detect.guess import guess_config
+from collectors.errors import ConfigError
+from dashboard.projects.models import Project
+
+
+class CommitConfig(NamedTuple):
+    text: str
+    is_own: bool
+    problem: str = ""  # why it cannot be built
+
+
+def config_of(project: Project, sha: str, trusted_sha: str = "") -> CommitConfig:
+    """It can take seconds, and is remembered: ask once before taking a lock."""
+    own = _config(project.mirror.folder, sha, project.config)
+    return held_to_base(project, own, trusted_sha) if trusted_sha else own
+
+
+def held_to_base(project: Project, fork: CommitConfig, base_sha: str) -> CommitConfig:
+    base = _config(project.mirror.folder, base_sha, project.config)
+    if fork.problem:
+        return fork
+    if base.problem:
+        return fork._replace(
+            problem=f"A fork is judged by its base's config, and that has none. {base.problem}"
+        )
+    try:
+        text = fork_config(fork.text, base.text)
+        parse_config(text)
+    except ConfigError as error:
+        return fork._replace(problem=f"A fork's builds and devices are those of its base. {error}")
+    return fork._replace(text=text)
+
+
+@lru_cache(maxsize=2048)
+def _config(mirror: Path, sha: str, kept: str) -> CommitConfig:
+    own = read_file(mirror, sha, CONFIG_FILE)
+    try:
+        text = decode_text(own, CONFIG_FILE) if own is not None else kept or _guess(mirror, sha)
+        parse_config(text)
+    except ConfigError as error:
+        return CommitConfig("", own is not None, str(error).replace("\0", "?"))
+    return CommitConfig(text, own is not None)
+
+
+def _guess(mirror: Path, sha: str) -> str:
+    try:
+        return guess_config(commit_files(mirror, sha)).text
+    except ConfigError as error:
+        raise ConfigError(
+            f"This commit has no {CONFIG_FILE}. {error} `boundwatch track --config FILE` keeps one on the server."
+        ) from None

@@ -1,0 +1,38 @@
+"""Build the tip again now and then, to catch a compiler upgrade that no commit brought."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from dashboard.jobs.models import Batch, Job
+from dashboard.jobs.planning import new_batch
+from dashboard.projects.models import Project
+
+
+def plan_due_rebuilds() -> None:
+    for project in Project.objects.filter(rebuild_hours__gt=0, last__gt=0, builder=Project.Builder.WORKERS):
+        with transaction.atomic():
+            project.lock()
+            _plan(project)
+
+
+def _plan(project: Project) -> None:
+    if not (tip := project.branch_commits().first()):
+        return
+    since, batch = timezone.now() - timedelta(hours=project.rebuild_hours), None
+    for run in tip.runs.filter(is_current=True).select_related("job", "reused_from"):
+        jobs = tip.jobs.filter(build=run.build, task__in=(Job.Task.MEASURE, Job.Task.REBUILD))
+        # With steady reuse, it is the run that was really built that grows old.
+        is_fresh = (run.reused_from or run).created_at > since
+        if (
+            is_fresh
+            or jobs.unfinished().exists()
+            or jobs.filter(task=Job.Task.REBUILD, created_at__gt=since).exists()
+        ):
+            continue
+        batch = batch or new_batch(project, Batch.Kind.REBUILD)
+        kept = {
+            name: getattr(run.job, name) for name in ("build", "config_id", "queue", "protocol", "inputs")
+        }
+        tip.jobs.create(task=Job.Task.REBUILD, batch=batch, priority=batch.priority, **kept)

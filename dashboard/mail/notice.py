@@ -1,0 +1,170 @@
+"""What one push has to tell, before it is written out for each reader."""
+
+from email.utils import make_msgid, parseaddr
+
+import msgspec
+from django.conf import settings
+
+from collectors.identity.keys import group_by
+from collectors.identity.names import template_of
+from collectors.output.columns import printable, shorten
+from collectors.rules.findings import plural
+from dashboard.alerts.groups import Group
+from dashboard.history.models import Run
+from dashboard.jobs.models import Batch
+from dashboard.projects.models import Commit, Project
+from workers.home import site_url
+
+MAX_ITEMS = 50
+
+
+class Item(msgspec.Struct, kw_only=True):
+    """A group of alerts, or of warnings."""
+
+    title: str
+    name: str
+    rule: str
+    subject: str
+    message: str
+    facts: list[tuple[str, str]]
+    url: str
+    authors: list[str] = []  # addresses
+    advice_job: int | None = None
+    advice: str = ""
+
+
+class Notice(msgspec.Struct, kw_only=True):
+    subject: str  # empty if it has only warnings
+    message_id: str
+    references: list[str]
+    is_backfill: bool
+    failing: list[Item]
+    fixed: list[Item]
+    warnings: list[Item]
+    unlisted: int = 0
+
+
+def notice_of(
+    project: Project,
+    batch: Batch | None,
+    failing: list[Group],
+    fixed: list[Group],
+    warned: list[Run],
+    advice_jobs: dict[tuple[int, str], int],
+) -> Notice:
+    is_backfill = batch is not None and batch.kind == Batch.Kind.BACKFILL
+    return Notice(
+        subject=one_line(_subject(project, is_backfill, failing, fixed)),
+        message_id=message_id(),
+        references=list(dict.fromkeys(it.lead.thread_id for it in fixed if it.lead.thread_id))[:10],
+        is_backfill=is_backfill,
+        failing=[_failing(it, is_backfill, advice_jobs) for it in failing[:MAX_ITEMS]],
+        fixed=[_fixed(it) for it in fixed[:MAX_ITEMS]],
+        warnings=[item for run in warned for item in _warnings(run)][:MAX_ITEMS],
+        unlisted=sum(len(groups[MAX_ITEMS:]) for groups in (failing, fixed)),
+    )
+
+
+def message_id() -> str:
+    return make_msgid(domain=parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2] or "localhost")
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def listing(names: list[str]) -> str:
+    names = list(dict.fromkeys(shorten(name, 60) for name in names))
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+
+
+def _subject(project: Project, is_backfill: bool, failing: list[Group], fixed: list[Group]) -> str:
+    if not failing:
+        # Some mail programs thread by the subject, whatever the headers say.
+        earlier = next((it.lead.thread_subject for it in fixed if it.lead.thread_subject), "")
+        return (
+            f"Re: {earlier}"
+            if earlier
+            else f"[{project}] Fixed: {listing([it.title for it in fixed])}" * bool(fixed)
+        )
+    kernels = listing([it.name if it.kernels > 1 else it.lead.kernel or it.title for it in failing])
+    if is_backfill:
+        return f"[{project}] History measured, {plural(len(failing), 'alert')} open: {kernels}"
+    lead, rules = failing[0].lead, ", ".join(dict.fromkeys(it.lead.rule for it in failing))
+    since = "with the new toolchain" if lead.cause == "toolchain" else f"since {lead.first_commit}"
+    return f"[{project}] Failing {since}: {kernels} ({rules})"
+
+
+def _failing(group: Group, is_backfill: bool, advice_jobs: dict[tuple[int, str], int]) -> Item:
+    lead = group.lead
+    doubt = {0: "That is the oldest commit measured, so the cause may be older.", 1: ""}.get(
+        group.suspects,
+        f"The cause may also be one of the {group.suspects - 1:,} before it, which gave no result.",
+    )
+    facts = [
+        ("Rule", f"{lead.rule} ({lead.evidence}), in build {lead.build}"),
+        ("Source", lead.place),
+        ("Since", _described(lead.first_commit)),
+        ("", "" if lead.cause == "toolchain" else doubt),
+        ("Cause", lead.cause_note),
+        ("Commit", site_url() + lead.first_commit.get_absolute_url()),
+    ]
+    item = _item(group, facts)
+    item.authors = _authors(group) if not is_backfill else []
+    item.advice_job = advice_jobs.get((lead.last_commit_id, lead.build))
+    return item
+
+
+def _fixed(group: Group) -> Item:
+    fix, event = group.lead.fix_commit, group.lead.events.order_by("-pk").first()
+    item = _item(group, [("Fixed", _described(fix) if fix else event.reason if event else "")])
+    item.message, item.authors = (
+        f"It had failed {group.lead.rule} since {group.lead.first_commit}.",
+        _authors(group),
+    )
+    return item
+
+
+def _authors(group: Group) -> list[str]:
+    """Nobody is told that their commit broke it unless that is certain."""
+    is_certain = group.suspects == 1 and group.lead.cause in ("", "code")
+    return [group.lead.first_commit.author_email] if is_certain else []
+
+
+def _item(group: Group, facts: list[tuple[str, str]]) -> Item:
+    lead = group.lead
+    return Item(
+        title=shorten(group.title, 400),
+        name=group.name,
+        rule=lead.rule,
+        subject=lead.subject,
+        message=lead.message,
+        facts=[fact for fact in facts if fact[1]],
+        url=site_url() + lead.get_absolute_url(),
+    )
+
+
+def _warnings(run: Run) -> list[Item]:
+    new = (it for it in run.verdict.findings if it.severity == "warn" and not it.inherited and not it.waived)
+    groups = group_by(
+        (it for it in new if it.rule != "not-checked"), lambda it: (it.rule, template_of(it.subject))
+    )
+    return [
+        Item(
+            title=shorten(first.title, 400) + (f", and {len(rest):,} like it" if rest else ""),
+            name=first.kernel or first.subject,
+            rule=first.rule,
+            subject=first.subject,
+            message=first.full_text,
+            facts=[
+                ("Rule", f"{first.rule} ({first.basis}), in build {run.build}"),
+                ("Since", _described(run.commit)),
+            ],
+            url=site_url() + run.commit.get_absolute_url(),
+        )
+        for first, *rest in groups.values()
+    ]
+
+
+def _described(commit: Commit) -> str:
+    return f"{commit} {commit.subject} ({commit.author})"

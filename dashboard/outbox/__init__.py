@@ -1,0 +1,1 @@
+"""All that goes out is a row first, so an outage only delays it."""

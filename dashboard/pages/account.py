@@ -1,0 +1,117 @@
+"""One's own account and tokens, and for an administrator, everybody's."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.models import User
+from django.http import Http404, HttpResponse
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
+
+from collectors.errors import ConfigError
+from dashboard.accounts import throttle
+from dashboard.accounts.granting import grant, tokens_of
+from dashboard.accounts.models import Token
+from dashboard.accounts.people import find_user, save_user
+from dashboard.accounts.roles import Role
+from dashboard.accounts.tokens import revoke
+from dashboard.pages.forms import submit
+from dashboard.pages.guards import ACT, FORM, Visit, site_page
+from dashboard.pages.rows import page_of
+from workers.home import site_url
+
+_NEW_PASSWORD = forms.PasswordInput({"autocomplete": "new-password"})
+
+
+class _Password(forms.Form):
+    current = forms.CharField(
+        label="Current password",
+        strip=False,
+        widget=forms.PasswordInput({"autocomplete": "current-password"}),
+    )
+    password = forms.CharField(
+        label="New password", strip=False, widget=_NEW_PASSWORD, help_text="At least 10 characters."
+    )
+
+
+class _Person(forms.Form):
+    username = forms.CharField(label="Name", max_length=150)
+    email = forms.EmailField(required=False, help_text="Mail about their own commits goes here.")
+    password = forms.CharField(
+        required=False, strip=False, widget=_NEW_PASSWORD, help_text="Empty leaves it as it is."
+    )
+    is_administrator = forms.BooleanField(label="Administrator", required=False)
+    is_active = forms.BooleanField(label="May sign in", required=False, initial=True)
+
+
+@site_page(Role.VIEWER, FORM)
+def account(visit: Visit) -> HttpResponse:
+    user, form = visit.user, _Password(visit.request.POST or None)
+    if not user.has_usable_password():
+        del form.fields["current"]
+
+    def change(password: str, current: str | None = None) -> None:
+        if current is not None and not (
+            throttle.may_try(visit.request, user.username) and user.check_password(current)
+        ):
+            raise ConfigError("The current password is wrong, or was tried too often.")
+        update_session_auth_hash(visit.request, save_user(user, password=password))
+
+    if submit(form, change):
+        return visit.done(
+            "Your password is changed, and your other browsers are signed out.", reverse("account")
+        )
+    scopes = [it.value for it in Token.PERSONAL if it != Token.Scope.ADMIN or user.is_superuser]
+    return visit.render(
+        "account",
+        400 if form.errors else 200,
+        form=form,
+        tokens=tokens_of(visit.visitor).filter(user=user),
+        scopes=scopes,
+        projects=visit.visitor.projects().order_by("slug"),
+        provider=settings.PROVIDER and not user.identities.exists() and settings.PROVIDER.name,
+    )
+
+
+@never_cache
+@site_page(Role.VIEWER, ACT)
+def create_token(visit: Visit) -> HttpResponse:
+    token, secret = grant(visit.visitor, visit.posted("name"), visit.posted("scope"), visit.posted("project"))
+    return visit.render("token", token=token, secret=secret, site=site_url(), back=_back(visit))
+
+
+@site_page(Role.VIEWER, ACT)
+def revoke_token(visit: Visit, token_id: str) -> HttpResponse:
+    if not (token := tokens_of(visit.visitor).filter(pk=token_id).first()):
+        raise Http404
+    revoke(token)
+    return visit.done(f"The token “{token}” is revoked.", _back(visit))
+
+
+@site_page(Role.ADMINISTRATOR, FORM)
+def people(visit: Visit) -> HttpResponse:
+    """With `?name=`, the form edits that person."""
+    person = find_user(visit.get("name")) if visit.get("name") else None
+    initial = person and {"username": person.username, "email": person.email}
+    flags = person and {"is_administrator": person.is_superuser, "is_active": person.is_active}
+    form = _Person(visit.request.POST or None, initial={**(initial or {}), **(flags or {})})
+    form.fields["username"].disabled = person is not None
+
+    def save(username: str, **fields: Any) -> None:
+        if (saved := save_user(person or User(username=username), **fields)) == visit.user:
+            update_session_auth_hash(visit.request, saved)
+
+    if submit(form, save):
+        return visit.done("Saved.", reverse("people"))
+    users = User.objects.prefetch_related("memberships__project").order_by("username")
+    return visit.render(
+        "people", 400 if form.errors else 200, form=form, person=person, page=page_of(visit, users)
+    )
+
+
+def _back(visit: Visit) -> str:
+    url = visit.posted("back")
+    return url if url.startswith("/") and url_has_allowed_host_and_scheme(url, None) else reverse("account")

@@ -1,0 +1,89 @@
+from django.http import HttpResponse
+
+from collectors.errors import ConfigError
+from collectors.identity.keys import group_by
+from collectors.rules.findings import plural
+from dashboard.accounts.roles import Role
+from dashboard.alerts import actions
+from dashboard.alerts.groups import find_alert, find_alerts, group_of, groups_of
+from dashboard.alerts.models import AlertEvent
+from dashboard.forges.links import commit_link
+from dashboard.jobs.later import ADVISABLE, alert_advice
+from dashboard.pages.export import export, wants_export
+from dashboard.pages.guards import ACT, ProjectVisit, project_page
+from dashboard.pages.rows import page_of
+from dashboard.records.history import AlertRecord, alert_record
+
+_STATES = {
+    "live": "Not resolved",
+    "open": "Open",
+    "acknowledged": "Acknowledged",
+    "resolved": "Resolved",
+    "all": "All",
+}
+
+
+@project_page()
+def alerts(visit: ProjectVisit) -> HttpResponse:
+    state = visit.get("state") or "live"
+    found = find_alerts(visit.project, "" if state == "all" else state, visit.get("kernel"))
+    if wants_export(visit):
+        return export(visit, f"{visit.project}-alerts", AlertRecord, map(alert_record, found))
+    # Paged by first commit, which keeps each group whole.
+    page = page_of(
+        visit,
+        found.prefetch_related(None)
+        .order_by("-first_commit__depth")
+        .values_list("first_commit", flat=True)
+        .distinct(),
+    )
+    groups = groups_of(found.filter(first_commit__in=list(page)))
+    return visit.render("alerts", tab="alerts", groups=groups, page=page, state=state, states=_STATES)
+
+
+@project_page()
+def alert(visit: ProjectVisit, alert_id: str) -> HttpResponse:
+    group = group_of(find_alert(visit.project, int(alert_id)))
+    if wants_export(visit):
+        return export(
+            visit, f"{visit.project}-alert-{alert_id}", AlertRecord, map(alert_record, group.alerts)
+        )
+    lead = group.lead
+    events = AlertEvent.objects.filter(
+        alert__first_commit=lead.first_commit_id, alert__rule=lead.rule
+    ).order_by("pk")
+    ids = {it.pk for it in group.alerts}
+    # A bulk action is one line.
+    alike = group_by(
+        (it for it in events if it.alert_id in ids),
+        lambda it: (it.kind, it.actor, it.reason, f"{it.created_at:%F %H:%M}"),
+    )
+    job, advice = alert_advice(lead)
+    source, _, line = lead.place.rpartition(":")
+    return visit.render(
+        "alert",
+        tab="alerts",
+        group=group,
+        alert=lead,
+        source=(source, int(line)) if source and line.isdecimal() else (lead.place, None),
+        forge_link=commit_link(visit.project, lead.first_commit.sha),
+        page=page_of(visit, group.alerts),
+        events=[(own[0], len(own)) for own in alike.values()],
+        advice=advice,
+        advice_job=job,
+        is_advisable=lead.rule in ADVISABLE,
+        is_fixed=lead.state == "resolved" and not lead.is_dismissed,
+    )
+
+
+@project_page(Role.MAINTAINER, ACT)
+def act(visit: ProjectVisit) -> HttpResponse:
+    """Each `group` is the id of one of its alerts."""
+    chosen = visit.request.POST.getlist("group")
+    if not chosen or not all(it.isdecimal() and len(it) < 19 for it in chosen):
+        raise ConfigError("Tick at least one alert.")
+    groups = [group_of(find_alert(visit.project, int(it))) for it in chosen]
+    ids = [alert.pk for group in groups for alert in group.alerts]
+    count = actions.act(visit.project, ids, visit.posted("action"), visit.user, visit.posted("reason"))
+    back = groups[0].lead.get_absolute_url() if visit.posted("back") else visit.url("alerts")
+    return visit.done(f"{plural(count, 'alert')} changed.", back)

@@ -1,0 +1,46 @@
+"""The table of a run's kernels."""
+
+from django.http import HttpResponse
+
+from dashboard.history.browsing import latest_runs
+from dashboard.history.search import SHOWN, Fold, KernelQuery, find_rows, folded
+from dashboard.history.tables import ranked_rows
+from dashboard.pages.export import export, wants_export
+from dashboard.pages.guards import ProjectVisit, project_page
+from dashboard.pages.lookup import runs_at
+from dashboard.pages.rows import PER_PAGE, kernel_tables, page_of
+from dashboard.records.kernels import KernelRecord, kernel_record
+
+
+@project_page()
+def kernels(visit: ProjectVisit, sha: str = "") -> HttpResponse:
+    if not sha and not latest_runs(visit.project):
+        return visit.render("kernels", tab="kernels")
+    builds = runs_at(visit.project, sha)
+    run = (
+        runs_at(visit.project, builds[0].commit.sha, visit.get("build"))[0]
+        if visit.get("build")
+        else builds[0]
+    )
+    query = KernelQuery(*map(visit.get, KernelQuery._fields))
+    rows = find_rows(run, query)
+    if wants_export(visit):
+        return export(visit, f"{visit.project}-{run.commit}-kernels", KernelRecord, map(kernel_record, rows))
+    # What fits on one page needs no folding.
+    is_folded = not query.template and len(rows) > PER_PAGE and visit.get("fold") != "no"
+    page = page_of(visit, folded(rows) if is_folded else rows)
+    return visit.render(
+        "kernels",
+        tab="kernels",
+        commit=run.commit,
+        run=run,
+        builds=[it.build for it in builds],
+        devices=sorted({row[1] for row in ranked_rows(run)}),
+        shown={name: label for name, (label, _) in SHOWN.items()},
+        query=query,
+        page=page,
+        count=len(rows),
+        is_folded=is_folded,
+        sortable=True,
+        tables=kernel_tables(Fold(*row) for row in page),
+    )

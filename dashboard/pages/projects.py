@@ -1,0 +1,52 @@
+"""The list of projects, and adding one."""
+
+from django import forms
+from django.db.models import OuterRef, Subquery
+from django.http import HttpResponse
+
+from dashboard.accounts.roles import Role
+from dashboard.alerts.groups import count_groups
+from dashboard.pages.forms import submit
+from dashboard.pages.guards import FORM, Visit, site_page
+from dashboard.projects.models import DEFAULT_LAST, Commit, Project
+from dashboard.projects.tracking import Tracking, add_project
+
+
+class _NewProject(forms.Form):
+    source = forms.CharField(
+        label="Repository",
+        max_length=2000,
+        help_text="A git URL, or a path on the server. For a private one: https://user:token@host/team/name.git",
+    )
+    name = forms.CharField(
+        required=False, max_length=64, help_text="For its URLs. Default: the repository's."
+    )
+    branch = forms.CharField(required=False, max_length=250, help_text="Default: the repository's own.")
+    last = forms.IntegerField(label="Commits to go back", initial=DEFAULT_LAST, min_value=1, max_value=10_000)
+    builder = forms.ChoiceField(label="Who builds", choices=Project.Builder.choices)
+    is_public = forms.BooleanField(label="Anybody may read it", required=False)
+    allow_network = forms.BooleanField(label="Its builds may use the network", required=False)
+
+
+@site_page(Role.PUBLIC)
+def projects(visit: Visit) -> HttpResponse:
+    tip = Commit.objects.filter(project=OuterRef("pk"), on_branch=True).order_by("-depth")
+    rows = visit.visitor.projects().annotate(
+        status=Subquery(tip.values("status")[:1]), subject=Subquery(tip.values("subject")[:1])
+    )
+    counts = count_groups(visit.visitor.projects())
+    return visit.render("projects", projects=[(it, counts[it.pk]) for it in rows.order_by("slug")])
+
+
+@site_page(Role.ADMINISTRATOR, FORM)
+def new_project(visit: Visit) -> HttpResponse:
+    form = _NewProject(visit.request.POST or None)
+    added: list[Project] = []
+    if submit(
+        form,
+        lambda **given: added.append(
+            add_project(Tracking(**{name: it for name, it in given.items() if it != ""}))
+        ),
+    ):
+        return visit.done(f"{added[0]} is added.", added[0].get_absolute_url())
+    return visit.render("new_project", 400 if form.errors else 200, form=form)

@@ -1,0 +1,76 @@
+from django import forms
+from django.http import HttpResponse
+from django.urls import reverse
+
+from collectors.errors import ConfigError
+from dashboard.accounts.granting import tokens_of
+from dashboard.accounts.models import Token
+from dashboard.accounts.roles import Role
+from dashboard.pages.forms import submit
+from dashboard.pages.guards import ACT, FORM, ProjectVisit, project_page
+from dashboard.projects.models import Project
+from dashboard.projects.settings import FOR_ADMINISTRATORS, change_settings, remove_project
+from workers.home import site_url
+
+
+class _Settings(forms.Form):
+    notify = forms.CharField(
+        label="Mail failures to", required=False, help_text="Addresses, separated by commas."
+    )
+    forks = forms.ChoiceField(label="Pull requests from forks", choices=Project.Forks.choices)
+    whole_push = forms.IntegerField(
+        label="Longest push to measure whole",
+        help_text="Of a longer one the tip is measured, and a failure is bisected.",
+    )
+    rebuild_hours = forms.IntegerField(
+        label="Hours between rebuilds of the tip",
+        help_text="They catch a compiler upgrade that no commit brought. 0: never.",
+    )
+    poll_seconds = forms.IntegerField(
+        label="Seconds between polls", help_text="They cover missed webhooks. 0: never."
+    )
+    builder = forms.ChoiceField(label="Who builds", choices=Project.Builder.choices)
+    is_public = forms.BooleanField(label="Anybody may read it", required=False)
+    allow_network = forms.BooleanField(label="Its builds may use the network", required=False)
+    config = forms.CharField(
+        label="Config for commits that have none",
+        required=False,
+        strip=False,
+        widget=forms.Textarea({"rows": 8, "spellcheck": "false"}),
+        help_text="As boundwatch.toml. Changing it measures those commits again.",
+    )
+
+    def clean_notify(self) -> list[str]:
+        return list(self.cleaned_data["notify"].replace(",", " ").replace(";", " ").split())
+
+
+@project_page(Role.MAINTAINER, FORM)
+def general(visit: ProjectVisit) -> HttpResponse:
+    project = visit.project
+    initial = {name: getattr(project, name) for name in _Settings.base_fields} | {
+        "notify": ", ".join(project.notify)
+    }
+    form = _Settings(visit.request.POST or None, initial=initial)
+    for name in FOR_ADMINISTRATORS:
+        form.fields[name].disabled = visit.role < Role.ADMINISTRATOR
+    if submit(form, lambda **given: change_settings(project, visit.role, given)):
+        return visit.done("Saved.", visit.url("settings"))
+    page = site_url() + project.get_absolute_url()
+    badge = f"[![Boundwatch]({site_url()}{visit.url('badge')})]({page})"
+    return visit.render(
+        "settings/general", 400 if form.errors else 200, tab="settings", form=form, badge=badge
+    )
+
+
+@project_page(Role.MAINTAINER)
+def uploads(visit: ProjectVisit) -> HttpResponse:
+    tokens = tokens_of(visit.visitor).filter(project=visit.project, scope=Token.Scope.UPLOAD)
+    return visit.render("settings/uploads", tab="settings", tokens=tokens, site=site_url())
+
+
+@project_page(Role.ADMINISTRATOR, ACT)
+def remove(visit: ProjectVisit) -> HttpResponse:
+    if (slug := visit.posted("slug").strip()) != visit.project.slug:
+        raise ConfigError(f"To remove it, type its name, {visit.project}.")
+    remove_project(visit.project)
+    return visit.done(f"{slug} is removed.", reverse("projects"))

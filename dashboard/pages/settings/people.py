@@ -1,0 +1,40 @@
+from django import forms
+from django.http import HttpResponse
+
+from dashboard.accounts.models import Member
+from dashboard.accounts.people import find_user, set_role
+from dashboard.accounts.roles import Role
+from dashboard.mail.models import Subscription
+from dashboard.mail.readers import subscribe
+from dashboard.pages.forms import submit
+from dashboard.pages.guards import FORM, ProjectVisit, project_page
+
+
+class _Membership(forms.Form):
+    username = forms.CharField(label="Name", max_length=150)
+    role = forms.ChoiceField(choices=Member.Role.choices, required=False)
+
+
+class _Subscription(forms.Form):
+    level = forms.ChoiceField(label="Mail me", choices=Subscription.Level.choices, widget=forms.RadioSelect)
+
+
+@project_page(Role.ADMINISTRATOR, FORM)
+def members(visit: ProjectVisit) -> HttpResponse:
+    project, form = visit.project, _Membership(visit.request.POST or None)
+    if submit(form, lambda username, role: set_role(project, find_user(username), role)):
+        return visit.done("Saved.", visit.url("settings-members"))
+    found = project.members.select_related("user").order_by("user__username")
+    return visit.render(
+        "settings/members", 400 if form.errors else 200, tab="settings", form=form, members=found
+    )
+
+
+@project_page(Role.PUBLIC, FORM)
+def subscription(visit: ProjectVisit) -> HttpResponse:
+    project, user = visit.project, visit.user
+    level = project.subscriptions.filter(user=user).values_list("level", flat=True).first()
+    form = _Subscription(visit.request.POST or None, initial={"level": level})
+    if submit(form, lambda level: subscribe(project, user, level)):
+        return visit.done("Saved.", visit.url("subscription"))
+    return visit.render("subscription", 400 if form.errors else 200, form=form, level=level)

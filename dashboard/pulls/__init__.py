@@ -1,0 +1,1 @@
+"""Pull requests and merge queue entries, each judged against its merge base."""

@@ -1,0 +1,159 @@
+"""Judge a pull request against its merge base, and tell the forge."""
+
+import msgspec
+from django.db.models import Q
+
+from collectors.config.loosening import loosenings
+from collectors.config.parse import parse_config
+from collectors.rules.findings import Finding, Status, plural, worst
+from collectors.rules.judge import counterparts, judge
+from dashboard.forges.outbox import want_comment
+from dashboard.forges.statuses import show_pull
+from dashboard.history.blame import ask_for_control, control_run, differ, toolchain_change
+from dashboard.history.judging import complete_run, find_base
+from dashboard.history.models import Run
+from dashboard.history.storage import assessment_of
+from dashboard.history.tables import table_of
+from dashboard.hooks.events import pull_checked
+from dashboard.jobs.configs import config_of
+from dashboard.jobs.later import offer_advice
+from dashboard.jobs.models import Job
+from dashboard.projects.models import Commit, Project
+from dashboard.pulls.comment import comment_of, is_worth_a_comment
+from dashboard.pulls.models import Pull
+from dashboard.pulls.result import BuildResult, PullResult, Shift
+
+_MAX_SHIFTS = 2000
+
+
+class _Waiting(Exception):
+    pass
+
+
+def judge_pulls(project: Project, commits: list[Commit]) -> None:
+    """Those whose head or merge base is among the commits."""
+    for pull in project.pulls.filter(Q(head__in=commits) | Q(base__in=commits), state=Pull.State.OPEN):
+        was = pull.status, pull.summary
+        try:
+            result = _result(pull)
+            pull.status = _status(result)
+            pull.summary = _summary(result)
+        except _Waiting as reason:
+            result, pull.status, pull.summary = PullResult(), "pending", str(reason)
+        pull.result = result
+        pull.save(update_fields=["status", "summary", "packed_result"])
+        _tell(pull, result, is_news=was != (pull.status, pull.summary))
+
+
+def _tell(pull: Pull, result: PullResult, is_news: bool) -> None:
+    forge = pull.project.connected_forge
+    if forge:
+        show_pull(forge, pull)
+    if pull.status == "pending":
+        return
+    if is_news:
+        pull_checked(pull)
+    if not pull.queue_ref:
+        for build in result.builds:
+            if rules := [it.rule for it in build.counted]:
+                offer_advice(Run.objects.get(pk=build.run_id), rules)
+        if forge:
+            want_comment(forge, pull.number, comment_of(pull, result), is_worth_a_comment(result))
+
+
+def _result(pull: Pull) -> PullResult:
+    head, base = pull.head, pull.base
+    if head.trusted_sha and pull.needs_approval and not head.problem:
+        raise _Waiting(f"Waiting for a maintainer to approve {head}")
+    if waiting := head.jobs.deciding().count():
+        raise _Waiting(f"Measuring: {plural(waiting, 'build')} to go")
+    # CI may never upload the base. If it does, this is judged again.
+    if base and base.jobs.deciding().filter(build__in=head.builds).exclude(state=Job.State.AWAITED).exists():
+        raise _Waiting(f"Measuring the merge base, {base}")
+    runs = head.runs.filter(is_current=True).select_related("job__batch", "commit__project").order_by("build")
+    result = PullResult(builds=[_build_result(pull, run) for run in runs])
+    result.errors = (
+        [head.problem] if head.problem else [it for own in result.builds for it in own.verdict.errors]
+    )
+    if not result.errors and {run.build for run in runs} < set(head.builds):
+        result.errors = ["Not all of its builds were measured."]
+    known = {it.get("key") for it in base.config_findings} if base else set()
+    result.config_findings = [
+        it for it in msgspec.convert(head.config_findings, list[Finding]) if it.key not in known
+    ]
+    if base:
+        before, after = (config_of(pull.project, it.sha) for it in (base, head))
+        if not before.problem and not after.problem:
+            eased = list(loosenings(parse_config(before.text), parse_config(after.text)))
+            result.loosenings, result.ignored_loosenings = ([], eased) if head.trusted_sha else (eased, [])
+    return result
+
+
+def _build_result(pull: Pull, run: Run) -> BuildResult:
+    base, note = _base_run(pull, run.build)
+    result = _against(run, base, note)
+    if not (base and run.is_complete and result.counted and differ(base, run)):
+        return result
+    change, job = toolchain_change(base, run), ask_for_control(base, run, run.job.batch)
+    if job and job.state in Job.UNFINISHED:
+        raise _Waiting(f"The toolchain has changed, so {base.commit} is being built again")
+    if control := control_run(job):
+        return _against(run, control, f"Since {change}, the base was built again, and only the code differs.")
+    result.note = f"The toolchain differs too, and may be to blame: {change}."
+    return result
+
+
+def _base_run(pull: Pull, build: str) -> tuple[Run | None, str]:
+    if not pull.base:
+        return None, f"It shares no commit with {pull.target}, so every finding counts."
+    if run := complete_run(pull.base, build):
+        return run, ""
+    is_missing = (
+        not pull.base.runs.filter(build=build, is_current=True).exists() and build in pull.base.builds
+    )
+    if is_missing and pull.project.builder == Project.Builder.CI and (run := find_base(pull.base, build)):
+        return run, f"CI has not uploaded the merge base, so it is compared with {run.commit}."
+    return None, "The merge base gave nothing to compare with, so every finding counts."
+
+
+def _against(run: Run, base: Run | None, note: str) -> BuildResult:
+    earlier = assessment_of(base) if base else None
+    head = assessment_of(run, like=earlier)
+    pairs = counterparts(head, earlier)
+    verdict = judge(head, earlier, pairs, is_fork=not run.job.is_trusted)
+    result = BuildResult(run_id=run.pk, base_run_id=base.pk if base else None, verdict=verdict, note=note)
+    if counted := result.counted[:_MAX_SHIFTS]:
+        before, after = table_of(base) if base else {}, table_of(run)
+        result.shifts = [
+            Shift(before.get(pairs.get(key, ""), {}).get(device), after.get(key, {}).get(device))
+            for key, device in ((it.key or "", it.device or "") for it in counted)
+        ]
+    return result
+
+
+def _status(result: PullResult) -> Status:
+    return worst([*(it.severity for it in result.counted), "error" if result.errors else "pass"])
+
+
+def _summary(result: PullResult) -> str:
+    failures, warnings = ([it for it in result.counted if it.severity == level] for level in ("fail", "warn"))
+    if failures:
+        return (
+            f"{plural(len(failures), 'new failure')}: {failures[0].rule}, {failures[0].title or 'the build'}"[
+                :500
+            ]
+        )
+    if result.errors:
+        return f"Could not check: {result.errors[0]}"[:500]
+    inherited = sum(
+        it.inherited and it.severity == "fail" and not it.waived
+        for own in result.builds
+        for it in own.verdict.findings
+    )
+    parts = [
+        "No new failure",
+        warnings and plural(len(warnings), "warning"),
+        inherited and f"{inherited:,} already on the base",
+        result.loosenings and "the config is loosened",
+    ]
+    return "; ".join(str(part) for part in parts if part)

@@ -1,0 +1,1 @@
+"""What pages export and the API answers, as flat records."""

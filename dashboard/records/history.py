@@ -1,0 +1,153 @@
+from datetime import datetime
+from typing import Literal, cast
+
+from typing_extensions import TypedDict
+
+from collectors.rules.findings import Evidence, Finding
+from dashboard.alerts.models import Alert
+from dashboard.history.models import Run
+from dashboard.history.tables import counts_of
+from dashboard.projects.models import Commit
+from dashboard.pulls.models import Pull
+
+Status = Literal["pending", "pass", "warn", "fail", "error"]
+AlertState = Literal["open", "acknowledged", "resolved"]
+
+
+class CommitRecord(TypedDict):
+    sha: str
+    status: Status
+    subject: str
+    author: str
+    committed_at: datetime
+    on_branch: bool
+
+
+class PlaceRecord(TypedDict):
+    source: str
+    line: int
+
+
+class FindingRecord(TypedDict):
+    rule: str
+    severity: Literal["fail", "warn"]
+    kernel: str | None
+    device: str | None
+    evidence: Evidence
+    message: str
+    build: str | None
+    source: str | None
+    line: int | None
+    driver_error: str | None
+    launch_source: str | None
+    launch_sites: list[PlaceRecord]
+    estimate: bool
+    inherited: bool
+    waived: str | None
+
+
+class RunRecord(TypedDict):
+    sha: str
+    build: str
+    status: Status
+    toolchain: str
+    toolchain_id: str
+    gpu: str | None
+    reused: bool
+    kernels: int
+    with_known_launch: int
+    spilling: int
+    near_limit: int
+    refused: int
+
+
+class AlertRecord(TypedDict):
+    id: int
+    rule: str
+    kernel: str | None
+    device: str | None
+    build: str
+    state: AlertState
+    message: str
+    evidence: str
+    first_sha: str
+    last_good_sha: str | None
+    fix_sha: str | None
+    cause: str | None
+
+
+class PullRecord(TypedDict):
+    number: int
+    title: str
+    author: str
+    state: str
+    status: Status
+    summary: str
+    sha: str
+    base_sha: str | None
+    target: str
+    is_fork: bool
+    needs_approval: bool
+    in_merge_queue: bool
+
+
+def commit_record(commit: Commit) -> CommitRecord:
+    return cast(CommitRecord, {name: getattr(commit, name) for name in CommitRecord.__annotations__})
+
+
+def finding_record(finding: Finding) -> FindingRecord:
+    record = cast(FindingRecord, {name: getattr(finding, name) for name in FindingRecord.__annotations__})
+    record["launch_sites"] = [{"source": it.source, "line": it.line} for it in finding.launch_sites]
+    return record
+
+
+def run_record(run: Run) -> RunRecord:
+    counts = counts_of(run)
+    return {
+        "sha": run.commit.sha,
+        "build": run.build,
+        "status": cast(Status, run.status),
+        "toolchain": run.toolchain,
+        "toolchain_id": run.toolchain_digest,
+        "gpu": run.gpu or None,
+        "reused": run.reused_from_id is not None,
+        "kernels": counts.kernels,
+        "with_known_launch": counts.with_known_launch,
+        "spilling": counts.spilling,
+        "near_limit": counts.near_limit,
+        "refused": counts.refused,
+    }
+
+
+def alert_record(alert: Alert) -> AlertRecord:
+    return {
+        "id": alert.pk,
+        "rule": alert.rule,
+        "kernel": alert.kernel or None,
+        "device": alert.device or None,
+        "build": alert.build,
+        "state": cast(AlertState, alert.state),
+        "message": alert.message,
+        "evidence": alert.evidence,
+        "first_sha": alert.first_commit.sha,
+        "last_good_sha": alert.last_good_commit.sha if alert.last_good_commit else None,
+        "fix_sha": alert.fix_commit.sha if alert.fix_commit else None,
+        "cause": alert.cause or None,
+    }
+
+
+def pull_record(pull: Pull) -> PullRecord:
+    return {
+        "number": pull.number,
+        "title": pull.title,
+        "author": pull.author,
+        "state": pull.state,
+        "status": cast(Status, pull.status),
+        "summary": pull.summary,
+        "sha": pull.head.sha,
+        "base_sha": pull.base.sha if pull.base else None,
+        "target": pull.target,
+        "is_fork": pull.is_fork,
+        "needs_approval": pull.needs_approval,
+        "in_merge_queue": bool(pull.queue_ref),
+    }
