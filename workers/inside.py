@@ -1,5 +1,6 @@
 """What runs inside the sandbox: the order that the worker left in the current folder."""
 
+import atexit
 import contextlib
 import fcntl
 import os
@@ -79,6 +80,8 @@ def _end_with_worker() -> None:
     if not is_abandoned():  # locks do not reach into a virtual machine
         signal.signal(signal.SIGALRM, look)
         signal.setitimer(signal.ITIMER_REAL, 1, 1)
+        # Python drops its handlers as it exits, and the signal would then kill it.
+        atexit.register(signal.signal, signal.SIGALRM, signal.SIG_IGN)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import pytest
 from collectors.config.model import Build
 from collectors.launches.observed import Trace
 from collectors.probe.session import GPU_LOST
+from collectors.processes import python_command
 from collectors.report import Gpu, Outcome, Report
 from tests.support.services import running_with, wait_for
 from workers.faults import fault_behind, missed_gpu
@@ -113,3 +114,17 @@ def test_a_program_that_went_untraced_on_a_gpu_worker_shows_that_the_gpu_was_awa
     assert missed_gpu(Report(build="main"), build, slot)
     assert not missed_gpu(Report(build="main", trace=Trace()), build, slot)
     assert not missed_gpu(Report(build="main"), build, Slot())
+
+
+def test_a_job_whose_interpreter_is_slow_to_exit_keeps_its_answer(dashboard, do, monkeypatch):
+    # Modules are cleared after Python has dropped its signal handlers.
+    lingering = (
+        "import sys, time; sys.slow = type('S', (), {'__del__': lambda _, wait=time.sleep: wait(1.1)})(); "
+    )
+
+    def slow_command(module):
+        *python, code = python_command(module)
+        return [*python, lingering + code]
+
+    monkeypatch.setattr("workers.runner.python_command", slow_command)
+    assert "exit status 3" in do(dashboard.add("exit 3")).upload.report.error
