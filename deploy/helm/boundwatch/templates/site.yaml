@@ -33,7 +33,7 @@ spec:
             periodSeconds: 5
             failureThreshold: 360 # a migration can be long
           readinessProbe:
-            httpGet: {path: /healthz, port: http} # /readyz also asks the broker, without which jobs only wait longer
+            httpGet: {path: /readyz, port: http}
             timeoutSeconds: 5
           livenessProbe:
             tcpSocket: {port: http} # a restart would not bring back a database
