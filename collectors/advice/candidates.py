@@ -51,7 +51,9 @@ def first_argument(target: Target, written: Written | None, threads: int) -> int
 
 def candidates(target: Target, written: Written | None, threads: int, budget: int | None) -> list[Attribute]:
     """The plainest first, since it wins a tie. `budget` is the most registers that the config allows."""
-    if target.kernel.required_block:
+    most = target.standings[0].device.limits.max_threads
+    is_beyond_any_bound = any(it.rule == "launch-bound" and (it.value or 0) > most for it in target.findings)
+    if target.kernel.required_block or is_beyond_any_bound:
         return []
     if target.goals == {"spills"} and all(_has_all_registers(it) for it in target.standings):
         return []

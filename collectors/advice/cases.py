@@ -57,7 +57,7 @@ def _help(target: Target, choice: Choice) -> Help:
     best = next((it for it in options if it.kind == "block" and not it.fault), None)
     tried = next((f" {it.text}: {it.fault}" for it in options if it.fault), "")
     rest = " A smaller block needs a new grid too, which only its author can work out." if best else ""
-    return Help(target, options, best, text, f"No bound that was tried is a safe way out.{tried}{rest}")
+    return Help(target, options, best, text, f"No bound is a safe way out.{tried}{rest}")
 
 
 def _why_not_found(target: Target, bench: Bench) -> str:

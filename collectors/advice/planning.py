@@ -23,12 +23,17 @@ def first_plans(subject: Subject, bench: Bench) -> list[Plan]:
         Plan(subject, {name: found[min(n, len(found) - 1)] for name, found in own.items()})
         for n in range(max(map(len, own.values()), default=0))
     ]
-    if own and len(subject.members) > 1:
-        widest = bound(max(needed_block(it, subject, bench) for it in subject.members))
-        plans.append(
-            Plan(subject, dict.fromkeys((it.name for it in subject.members), widest), is_for_all=True)
-        )
-    return plans
+    names = [it.name for it in subject.members]
+    shared = _for_all(subject, bench) if own and len(names) > 1 else []
+    return plans + [Plan(subject, dict.fromkeys(names, it), is_for_all=True) for it in shared]
+
+
+def _for_all(subject: Subject, bench: Bench) -> list[Attribute]:
+    """First without the second argument alone, since the first often follows a template parameter."""
+    written, widest = subject.written, bound(max(needed_block(it, subject, bench) for it in subject.members))
+    has_second = written and written.name == BOUND and len(written.arguments) > 1
+    is_too_narrow = any("launch-bound" in it.goals for it in subject.targets)
+    return [bound(None), widest] if has_second and not is_too_narrow else [widest]
 
 
 def callee_plans(

@@ -101,4 +101,4 @@ def as_text(diff: bytes) -> tuple[str | None, str | None]:
     try:
         return diff.decode(), None
     except UnicodeDecodeError:
-        return None, "The source is not UTF-8, so only --patch can print the change."
+        return None, "The source is not UTF-8, so only `boundwatch advise --patch` can print a change to it."

@@ -99,7 +99,9 @@ def _wide_bounds(
     echo = options.build_output(verbose)
     with open_adviser(folder, config, builds, options.show_progress, echo, True, {}, is_wide) as adviser:
         if patch:
-            write_bytes([adviser.patch().diff])
+            write_bytes([diff := adviser.patch().diff])
+            if not diff:
+                click.echo("No wide bound could be narrowed so that its spills end.", err=True)
             return
         advice = [it for it in adviser.advice() if _spills_less(it)]
     if only_json:

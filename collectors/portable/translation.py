@@ -28,8 +28,8 @@ def translate(bounds: Bounds, targets: Sequence[AmdTarget]) -> list[Form]:
         blocks = own.blocks(bounds.threads, bounds.second)
         if own.waves(bounds.threads, blocks) != bounds.second:
             notes.append(
-                f"{plural(bounds.second, 'wave')} per SIMD on {own.name} is no whole number of these blocks; "
-                f"{blocks} is the nearest that asks for no more than it must."
+                f"{plural(bounds.second, 'wave')} per SIMD on {own.name} is no whole number of these blocks, "
+                f"so it is rounded to {blocks}."
             )
     if bounds.language == "sycl" and bounds.shape[1:] != (1, 1):
         notes.append("SYCL bounds each dimension, and CUDA and HIP only their product.")

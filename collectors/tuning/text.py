@@ -7,7 +7,7 @@ from collectors.output.columns import figure, printable, table
 from collectors.rules.slower import duration
 from collectors.tuning.model import Candidate, Tuning
 
-_HEADER = ("Candidate", "Registers", "Spills B", "Occupancy", "Time", "Spread", "Gain", "")
+_HEADER = ("Candidate", "Registers", "Spills B", "Occupancy", "Time", "Spread", "Relative", "")
 _BAR_WIDTH = 20
 
 
@@ -39,6 +39,6 @@ def _row(candidate: Candidate, tuning: Tuning, longest: int) -> list[str]:
         f"{figures.occupancy:.0%}",
         duration(median),
         "1 run" if candidate.spread is None else f"{candidate.spread:.1%}",
-        "" if candidate.is_current or candidate.gain is None else f"{candidate.gain:.1%}",
+        "" if candidate.gain is None else f"{1 - candidate.gain:.3f}×",
         "█" * max(round(_BAR_WIDTH * median / longest), 1),
     ]
