@@ -50,7 +50,7 @@ def test_a_program_compiles_against_the_header_and_reads_what_the_json_says(repo
 
 
 def test_the_limit_suits_every_copy_of_a_kernel():
-    copies = [kernel(registers=it, module=it, source="k.cuh", line=1) for it in (32, 128)]
+    copies = [kernel(registers=it, module=it, needs_cluster=True, source="k.cuh", line=1) for it in (32, 128)]
     deep, amd = kernel("deep", stack_bytes=400_000, module=1), amd_kernel("amd", shared_bytes=1000, module=2)
     parsed = parse_config(config_text(devices=("h100", "gfx90a")))
 
