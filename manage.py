@@ -25,6 +25,7 @@ COMMANDS = {
     "user": ("dashboard.commands.user", "Make or change an account, and give it roles."),
     "token": ("dashboard.commands.token", "Make, list and revoke tokens."),
     "connect": ("dashboard.commands.connect", "Connect a project to its forge."),
+    "prune": ("dashboard.commands.prune", "Remove old logs, closed pull requests and sent messages."),
     "worker": ("workers.command", "Run a build node."),
     "django": ("dashboard.commands.django", "Run one of Django's own commands."),
 }

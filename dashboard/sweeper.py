@@ -1,12 +1,14 @@
 """The dashboard's background work. Each chore has a thread, so a slow mail server holds up no job."""
 
+import contextlib
 import logging
 import threading
 from collections.abc import Callable
 from functools import partial
 
 from celery import Celery
-from django.db import close_old_connections, connection, transaction
+from django.db import Error as DatabaseFault
+from django.db import connection, transaction
 
 from dashboard.forges.outbox import deliver_writes
 from dashboard.history.settle import settle
@@ -14,6 +16,10 @@ from dashboard.hooks.sending import deliver_hooks
 from dashboard.jobs import queue
 from dashboard.jobs.rebuilds import plan_due_rebuilds
 from dashboard.mail.outbox import deliver_due
+from dashboard.operations.disk import disk_fault_behind
+from dashboard.operations.leases import Leases
+from dashboard.operations.logs import described
+from dashboard.operations.retention.pruning import prune_as_set
 from dashboard.projects.models import Commit, Project
 from dashboard.projects.polling import due_projects, look_at
 from workers.app import make_app, wake
@@ -23,11 +29,13 @@ logger = logging.getLogger(__name__)
 _TICK_SECONDS = 0.5
 _PAUSE_AFTER_FAULT_SECONDS = 5
 _FETCHES_AT_ONCE = 4
+_LONGEST_FIRST_WAIT_SECONDS = 60  # or a site that is restarted often would never do its rare chores
 
 
-def start_sweeper(stop: threading.Event) -> None:
+def start_sweeper(stop: threading.Event, site_answers: Callable[[], bool] = lambda: True) -> None:
     chores: tuple[tuple[str, Callable[[], None], float], ...] = (
-        ("leases", tend_leases, _TICK_SECONDS),
+        ("leases", Leases(site_answers).tend, _TICK_SECONDS),
+        ("turns", _tend_turns, _TICK_SECONDS),
         ("wake-ups", partial(wake_workers, make_app()), _TICK_SECONDS),
         ("mail", deliver_due, _TICK_SECONDS),
         ("forges", deliver_writes, _TICK_SECONDS),
@@ -35,6 +43,7 @@ def start_sweeper(stop: threading.Event) -> None:
         ("polling", _Fetcher().start_due, _TICK_SECONDS),
         ("settling", settle_leftovers, 2),
         ("rebuilds", plan_due_rebuilds, 60),
+        ("retention", prune_as_set, 3600),
     )
     for name, chore, seconds in chores:
         threading.Thread(target=_repeat, args=(name, chore, seconds, stop), name=name, daemon=True).start()
@@ -47,6 +56,10 @@ def tend_jobs(app: Celery) -> None:
 
 def tend_leases() -> None:
     queue.release_expired()
+    _tend_turns()
+
+
+def _tend_turns() -> None:
     queue.make_way()
     queue.forget_absent_tools()
 
@@ -88,25 +101,25 @@ class _Fetcher:
         try:
             look_at(project)
         except Exception as error:  # it stays due
-            logger.warning("Looking at %s failed, and will be tried again. %s", project, _described(error))
+            logger.warning("Looking at %s failed, and will be tried again. %s", project, described(error))
+            if full := disk_fault_behind(error):
+                with contextlib.suppress(DatabaseFault):  # it may lie on the same disk
+                    Project.objects.filter(pk=project.pk).update(fetch_error=full)
         finally:
             connection.close()
 
 
 def _repeat(name: str, chore: Callable[[], None], seconds: float, stop: threading.Event) -> None:
-    last_fault = ""
-    while not stop.wait(_PAUSE_AFTER_FAULT_SECONDS if last_fault else seconds):
+    last_fault, pause_seconds = "", min(seconds, _LONGEST_FIRST_WAIT_SECONDS)
+    while not stop.wait(pause_seconds):
         try:
-            if last_fault and chore is tend_leases:
-                queue.renew_all()
             chore()
-            last_fault = ""
+            if last_fault:
+                logger.info("The sweeper's %s chore works again.", name, extra={"chore": name})
+            last_fault, pause_seconds = "", seconds
         except Exception as error:  # the database or the broker is away, and may come back
-            if (fault := _described(error)) != last_fault:
-                logger.warning("The sweeper's %s chore failed, and will be tried again. %s", name, fault)
-            last_fault = fault
-            close_old_connections()
-
-
-def _described(error: Exception) -> str:
-    return f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+            if (fault := described(error)) != last_fault:
+                message = "The sweeper's %s chore failed, and will be tried again. %s"
+                logger.warning(message, name, fault, extra={"chore": name})
+            last_fault, pause_seconds = fault, max(_PAUSE_AFTER_FAULT_SECONDS, seconds / 12)
+            connection.close()

@@ -1,21 +1,20 @@
 """The routes that workers call. Each needs a worker's token, and a job's also need its attempt's."""
 
-import tempfile
+import logging
 from collections.abc import Callable
 from functools import wraps
 
 import msgspec
 from django.conf import settings
+from django.db import Error as DatabaseFault
 from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.crypto import constant_time_compare
+from django.utils.log import log_response
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_GET, require_POST
 from ninja.errors import HttpError
 
 from collectors.advice.model import Advice
-from collectors.checkouts.git import read_file
-from collectors.checkouts.snapshot import write_snapshot
-from collectors.checkouts.submodules import Tree
 from collectors.errors import ConfigError, GitError
 from collectors.output.columns import printable
 from collectors.tuning.model import Tuning
@@ -26,7 +25,10 @@ from dashboard.fleet.presence import note_worker
 from dashboard.history.ingest import end_job, ingest
 from dashboard.jobs import queue
 from dashboard.jobs.models import Job
-from workers.home import home
+from dashboard.operations.disk import disk_fault_behind, full_disk
+from dashboard.operations.logs import described, log_job
+from dashboard.operations.source import SiteFault, source_of
+from dashboard.operations.timings import INGEST_SECONDS
 from workers.protocol import (
     ATTEMPT_HEADER,
     LOG_TAIL_CHARACTERS,
@@ -36,6 +38,8 @@ from workers.protocol import (
     decode_json,
     decode_upload,
 )
+
+logger = logging.getLogger(__name__)
 
 _View = Callable[..., HttpResponseBase]
 _LOST = "This attempt no longer holds the job."
@@ -54,27 +58,46 @@ def _for_workers(view: _View) -> _View:
     @csrf_exempt
     @wraps(view)
     def guarded(request: HttpRequest, job_id: int | None = None) -> HttpResponseBase:
-        secret = bearer_of(request) or ""
-        is_shared = constant_time_compare(secret, settings.WORKER_TOKEN)
-        token = None if is_shared else find_token(secret)
-        if not is_shared and not (token and token.scope == Token.Scope.WORKER):
-            return _refuse(401, "The worker token is wrong, missing or revoked.")
         try:
-            if job_id is None:
-                said = decode_json(request.body, ClaimRequest)
-                return _refuse(426, refusal) if (refusal := note_worker(said, token)) else view(request, said)
-            job = Job.objects.filter(pk=job_id, state=Job.State.RUNNING).first()
-            if not job or not constant_time_compare(request.headers.get(ATTEMPT_HEADER, ""), job.attempt):
-                return _refuse(409, _LOST)
-            return view(request, job)
+            return _admit(request, job_id, view)
         except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
             return _refuse(400, f"The request cannot be read: {error}.")
         except ConfigError as error:
             return _refuse(400, str(error))
         except HttpError as error:
             return _refuse(error.status_code, error.message)
+        except (SiteFault, GitError, OSError, DatabaseFault) as error:
+            return _ask_to_repeat(request, error)
 
     return guarded
+
+
+def _admit(request: HttpRequest, job_id: int | None, view: _View) -> HttpResponseBase:
+    secret = bearer_of(request) or ""
+    is_shared = constant_time_compare(secret, settings.WORKER_TOKEN)
+    token = None if is_shared else find_token(secret)
+    if not is_shared and not (token and token.scope == Token.Scope.WORKER):
+        return _refuse(401, "The worker token is wrong, missing or revoked.")
+    if job_id is None:
+        said = decode_json(request.body, ClaimRequest)
+        return _refuse(426, refusal) if (refusal := note_worker(said, token)) else view(request, said)
+    job = Job.objects.filter(pk=job_id, state=Job.State.RUNNING).first()
+    if not job or not constant_time_compare(request.headers.get(ATTEMPT_HEADER, ""), job.attempt):
+        return _refuse(409, _LOST)
+    return view(request, job)
+
+
+def _ask_to_repeat(request: HttpRequest, error: Exception) -> HttpResponse:
+    """The worker keeps its job and its result meanwhile. It may not yet have shown a token, so it gets no detail."""
+    if isinstance(error, SiteFault):
+        reason = str(error)
+    else:
+        part = "database" if isinstance(error, DatabaseFault) else "files"
+        reason = disk_fault_behind(error) or f"The site cannot use its {part}."
+    response = _refuse(503, reason)
+    detail = reason if isinstance(error, SiteFault) else f"{reason} {described(error)}"
+    log_response("%s: %s", request.path, detail, response=response, request=request, logger=logger)
+    return response
 
 
 @_for_workers
@@ -86,6 +109,8 @@ def hello(request: HttpRequest, said: ClaimRequest) -> HttpResponse:
 @_for_workers
 @require_POST
 def claim(request: HttpRequest, said: ClaimRequest) -> HttpResponse:
+    if full := full_disk():  # each job that it took would use up its attempts
+        raise SiteFault(full)
     if claimed := queue.claim(said):
         return HttpResponse(msgspec.json.encode(claimed), content_type="application/json")
     return HttpResponse(status=204)
@@ -109,33 +134,24 @@ def release(request: HttpRequest, job: Job) -> HttpResponse:
 @require_GET
 def source(request: HttpRequest, job: Job) -> HttpResponseBase:
     """The worker gets the files, and never the credentials that fetched them."""
-    commit, project = job.commit, job.commit.project
-    snapshot = tempfile.TemporaryFile(dir=home())  # noqa: SIM115 - the response closes it
     try:
-        has_submodules = read_file(project.mirror.folder, commit.sha, ".gitmodules") is not None
-        login = project.login() if has_submodules else None
-        tree = Tree(
-            project.mirror.folder,
-            project.url,
-            commit.sha,
-            login=login,
-            trusted_sha=commit.trusted_sha or None,
-        )
-        # Each project has its own, or one could name a submodule that only another's credentials reach.
-        write_snapshot(tree, project.mirror.folder / "submodules", snapshot)
+        return FileResponse(source_of(job.commit), content_type="application/x-tar")
     except GitError as error:
-        snapshot.close()
         return _refuse(422, str(error))
-    snapshot.seek(0)
-    return FileResponse(snapshot, content_type="application/x-tar")
 
 
 @_for_workers
 @require_POST
 def report(request: HttpRequest, job: Job) -> HttpResponse:
     upload = decode_upload(read_upload(request))
-    is_taken = _take_result(job, upload) if job.task in _RESULTS else ingest(job, upload.report, upload.log)
-    return HttpResponse(status=204) if is_taken else _refuse(409, _LOST)
+    with INGEST_SECONDS.time():
+        is_taken = (
+            _take_result(job, upload) if job.task in _RESULTS else ingest(job, upload.report, upload.log)
+        )
+    if not is_taken:
+        return _refuse(409, _LOST)
+    log_job(job, "done")
+    return HttpResponse(status=204)
 
 
 def _take_result(job: Job, upload: Upload) -> bool:

@@ -1,5 +1,6 @@
 """Hand jobs out under a lease, and take back those whose worker has gone quiet."""
 
+import logging
 import secrets
 from datetime import datetime, timedelta
 
@@ -14,6 +15,7 @@ from dashboard.history.ingest import end_job, ingest
 from dashboard.history.models import Blob
 from dashboard.jobs.models import Batch, Job
 from dashboard.jobs.planning import UPLOAD_DEADLINE
+from dashboard.operations.logs import log_job
 from workers.protocol import Claim, ClaimRequest, Task
 
 MAX_FAULTS = 3
@@ -36,9 +38,13 @@ def claim(request: ClaimRequest) -> Claim | None:
                 "lease_until": _lease_end(),
             }
             taken |= {"worker": request.worker, "worker_tools": tools_digest(request)}
+            # Taking it comes last: after that, a fault would leave the job with a worker that never heard of it.
+            claimed = _claim_of(job, attempt)
+            Batch.objects.filter(pk=job.batch_id).update(served_at=now)
             if Job.objects.filter(pk=job.pk, state=Job.State.QUEUED).update(**taken):
-                Batch.objects.filter(pk=job.batch_id).update(served_at=now)
-                return _claim_of(job, attempt)
+                job.worker = request.worker
+                log_job(job, f"taken by {request.worker}")
+                return claimed
     return None
 
 
@@ -60,19 +66,22 @@ def release(job: Job, fault: str | None) -> None:
     """Queue it again. A job that keeps losing its node ends as an error, never as a regression."""
     if not fault or job.faults + 1 < MAX_FAULTS:
         fields = {"faults": F("faults") + 1, "error": fault} if fault else {}
-        _still_held(job).update(state=Job.State.QUEUED, attempt="", lease_until=None, log_tail="", **fields)
+        if _still_held(job).update(
+            state=Job.State.QUEUED, attempt="", lease_until=None, log_tail="", **fields
+        ):
+            log_job(job, f"queued again. {fault or ''}".strip(), logging.WARNING if fault else logging.INFO)
         return
     error = f"Given up after {MAX_FAULTS} attempts. The last: {fault}"
-    if job.task == Job.Task.MEASURE:
-        ingest(job, Report(build=job.build, error=error), "")
-    else:
-        end_job(job, error=error)
+    is_measure = job.task == Job.Task.MEASURE
+    if ingest(job, Report(build=job.build, error=error), "") if is_measure else end_job(job, error=error):
+        log_job(job, error, logging.ERROR)
 
 
 def release_expired() -> None:
     late = Job.objects.filter(lease_until__lt=timezone.now())
     for job in late.filter(state=Job.State.RUNNING):
-        release(job, f"worker {job.worker} stopped answering.")
+        if late.filter(pk=job.pk).exists():  # giving one up can take long enough for another to be heard from
+            release(job, f"worker {job.worker} stopped answering.")
     for job in late.filter(state=Job.State.AWAITED):
         hours = UPLOAD_DEADLINE // timedelta(hours=1)
         ingest(job, Report(build=job.build, error=f"CI uploaded no report of it within {hours} hours."), "")

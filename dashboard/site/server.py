@@ -1,14 +1,24 @@
 """The web server, as `serve` starts it: gunicorn, on a socket that is already bound."""
 
 import gc
+import logging
 import sys
 from typing import Any
 
 from django.core.handlers.wsgi import WSGIHandler
 from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
 
 from collectors.processes import end_with_parent
+from dashboard.operations.logs import log_everything
 from dashboard.site.startup import start_django
+
+
+class _Log(Logger):  # type: ignore[misc]
+    def setup(self, cfg: object) -> None:
+        """No handler of its own, so that its lines take the site's format, and lose their secrets."""
+        self.error_log.setLevel(logging.WARNING)
+        self.error_log.propagate = True
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
@@ -19,7 +29,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "threads": 16,
             "timeout": 120,
             "graceful_timeout": 2,
-            "loglevel": "warning",
+            "logger_class": _Log,
             "control_socket_disable": True,
         }
         for name in settings.keys() & self.cfg.settings:
@@ -34,4 +44,5 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
 if __name__ == "__main__":
     end_with_parent()
+    log_everything()
     _Server().run()

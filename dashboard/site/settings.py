@@ -4,9 +4,10 @@ import importlib.util
 import os
 from pathlib import Path
 
+from dashboard.operations.logs import SiteFormatter
+from dashboard.operations.retention.policy import read_policy
 from dashboard.site import environment
 from workers.home import secret
-from workers.logs import log_formatter
 
 DEBUG = False
 SECRET_KEY = secret("secret_key")
@@ -32,6 +33,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 SMTP = environment.smtp()
 DEFAULT_FROM_EMAIL = os.environ.get("BOUNDWATCH_EMAIL_FROM", "Boundwatch <boundwatch@localhost>")
 LEASE_SECONDS = environment.number("BOUNDWATCH_LEASE_SECONDS", 60, least=1)
+RETENTION = read_policy()
 FIRST_PAUSE_SECONDS = 2.0  # before the outbox tries again; it doubles each time
 WEBHOOK_NETWORKS = environment.networks("BOUNDWATCH_WEBHOOK_NETWORKS")
 PROVIDER = environment.provider()
@@ -52,6 +54,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
 ]
 MIDDLEWARE = [
+    "dashboard.operations.timings.time_requests",
     "dashboard.site.middleware.front_door",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
@@ -89,7 +92,7 @@ WHITENOISE_MAX_AGE = 300
 
 USE_I18N = False
 TIME_ZONE = "UTC"
-_FORMATTER = log_formatter()
+_FORMATTER = SiteFormatter()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,

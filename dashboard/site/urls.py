@@ -90,6 +90,8 @@ urlpatterns = [
     path("sign-out/", sign_in.sign_out, name="sign-out"),
     path("hooks/<slug:slug>/", webhook, name="forge-webhook"),
     path("healthz", health.healthz),
+    path("readyz", health.readyz),
+    path("metrics", health.metrics),
     path("api/v1/worker/", include(_WORKER)),
     path("api/v1/", public.api.urls),
 ]

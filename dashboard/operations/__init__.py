@@ -1,0 +1,1 @@
+"""What an operator needs: doctor, metrics, logs, backups and retention."""

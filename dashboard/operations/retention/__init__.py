@@ -1,0 +1,1 @@
+"""Remove what has grown old. A branch's commits, runs, changes and alerts are never removed."""
