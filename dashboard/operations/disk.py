@@ -28,6 +28,10 @@ def full_disk() -> str | None:
     return None
 
 
+def says_full(error: Exception) -> bool:
+    return bool(_FULL.search(str(error)))
+
+
 def disk_fault_behind(error: Exception) -> str | None:
     """git often names only what the lack of room led to."""
-    return full_disk() or ("The site's disk is full." if _FULL.search(str(error)) else None)
+    return full_disk() or ("The site's disk is full." if says_full(error) else None)

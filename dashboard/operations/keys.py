@@ -28,6 +28,12 @@ def known_key(name: str) -> str | None:
         raise ConfigError(f"Cannot read {error.filename}: {error.strerror}.") from None
 
 
+def keys_in_home() -> dict[str, str]:
+    """Those in use: the environment's outrank the folder's."""
+    found = {name: known_key(name) for name in KEY_NAMES if not os.environ.get(key_variable(name))}
+    return {name: key for name, key in found.items() if key}
+
+
 def lend_missing_keys(given: dict[str, str] | None = None) -> dict[str, str]:
     """Django's settings would make each missing key's file. These stand in, for this process alone."""
     missing = [name for name in KEY_NAMES if not known_key(name)]
