@@ -1,0 +1,1 @@
+"""A real site and real workers on loopback, for `faults.py` and `scaling.py`."""

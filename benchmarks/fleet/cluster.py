@@ -1,0 +1,118 @@
+"""`boundwatch serve` and its workers, each a process of its own, as an operator starts them."""
+
+import contextlib
+import os
+import secrets
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import httpx
+import psycopg
+
+from benchmarks.fleet.backing import Postgres, Redis, until, unused_port
+from workers.usage import process_tree
+
+_BOUNDWATCH = [sys.executable, str(Path(__file__).parents[2] / "manage.py")]
+
+
+@contextlib.contextmanager
+def servers() -> Iterator[tuple[Postgres, Redis]]:
+    with (
+        tempfile.TemporaryDirectory(dir="/tmp") as folder,
+        contextlib.closing(Postgres(Path(folder))) as postgres,
+        contextlib.closing(Redis()) as redis,
+    ):
+        yield postgres, redis
+
+
+def kill_tree(pid: int) -> None:
+    for process in process_tree(pid):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(process.pid, signal.SIGKILL)
+
+
+class Cluster:
+    def __init__(self, folder: Path, postgres: Postgres, redis: Redis, lease_seconds: float = 60) -> None:
+        folder.mkdir()
+        redis.flush()
+        self.folder, self.postgres, self.redis = folder, postgres, redis
+        self.lease_seconds = lease_seconds
+        self.workers: dict[str, subprocess.Popen[bytes]] = {}
+        self._port, self._database = unused_port(), postgres.new_database()
+        self._started: list[subprocess.Popen[bytes]] = []
+        self.url = f"http://127.0.0.1:{self._port}"
+        self._http = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
+        self._shared = {
+            name: value for name, value in os.environ.items() if not name.startswith("BOUNDWATCH_")
+        }
+        self._shared |= {
+            "BOUNDWATCH_BROKER_URL": redis.url,
+            "BOUNDWATCH_WORKER_TOKEN": secrets.token_hex(32),
+            "BOUNDWATCH_LOG_FORMAT": "json",
+        }
+        self._site_env = self._shared | {
+            "BOUNDWATCH_HOME": str(folder / "site"),
+            "BOUNDWATCH_DATABASE_URL": self._database,
+            "BOUNDWATCH_LEASE_SECONDS": str(lease_seconds),
+        }
+
+    def start_site(self) -> None:
+        self.site = self._start("site", ["serve", "--no-worker", f"--port={self._port}"], self._site_env)
+
+    def start_worker(self, name: str) -> None:
+        env = self._shared | {"BOUNDWATCH_HOME": str(self.folder / name)}
+        self.workers[name] = self._start(
+            name, ["worker", f"--url={self.url}", f"--name={name}", "--gpu=none"], env
+        )
+
+    def wait_until_ready(self) -> None:
+        def is_ready() -> bool:
+            self.insist_on_life()
+            with contextlib.suppress(httpx.HTTPError):
+                is_up = self._http.get("/readyz").is_success
+                return is_up and len(self.rows("SELECT name FROM dashboard_worker")) >= len(self.workers)
+            return False
+
+        until(is_ready, "the site and its workers")
+
+    def insist_on_life(self) -> None:
+        for name, process in {"site": self.site, **self.workers}.items():
+            if process.poll() is not None:
+                raise RuntimeError(f"{name} ended by itself:\n{self.log(name)[-3000:]}")
+
+    def track(self, repository: Path, *options: str) -> None:
+        command = [*_BOUNDWATCH, "track", str(repository), "--public", *options]
+        subprocess.run(command, env=self._site_env, check=True, stdout=subprocess.DEVNULL)
+
+    def items(self, slug: str, what: str) -> list[dict[str, Any]]:
+        return list(self._http.get(f"/api/v1/projects/{slug}/{what}").raise_for_status().json()["items"])
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        with psycopg.connect(self._database) as connection:
+            return connection.execute(query).fetchall()
+
+    def jobs(self, *states: str) -> int:
+        counts = self.rows("SELECT state, count(*) FROM dashboard_job GROUP BY state")
+        return sum(count for state, count in counts if state in states)
+
+    def log(self, name: str) -> str:
+        return (self.folder / f"{name}.log").read_text()
+
+    def close(self) -> None:
+        self._http.close()
+        for process in self._started:
+            if process.poll() is None:
+                kill_tree(process.pid)
+            process.wait()
+
+    def _start(self, name: str, arguments: list[str], env: dict[str, str]) -> "subprocess.Popen[bytes]":
+        with (self.folder / f"{name}.log").open("ab") as log:
+            self._started.append(
+                subprocess.Popen([*_BOUNDWATCH, *arguments], env=env, stdout=log, stderr=log)
+            )
+        return self._started[-1]
