@@ -108,7 +108,8 @@ class Client:
             raise _REFUSALS[response.status_code](printable(response.text.strip()[:2000]))
         if response.is_redirect:
             raise self._unavailable(f"it redirects to {printable(response.headers.get('Location', ''))}")
-        raise self._unavailable(f"HTTP {response.status_code}")
+        reason = f". {printable(response.text.strip()[:500])}" if is_ours and response.text else ""
+        raise self._unavailable(f"HTTP {response.status_code}{reason}")
 
     def _unavailable(self, cause: object) -> SiteUnavailable:
         return SiteUnavailable(f"Cannot use the dashboard at {self.url}: {str(cause).rstrip('.')}.")

@@ -10,9 +10,13 @@ from collectors.errors import ConfigError
 DEFAULT_PORT = 8000
 
 
-def home() -> Path:
+def home_path() -> Path:
     data = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share"
-    folder = Path(os.environ.get("BOUNDWATCH_HOME") or Path(data, "boundwatch")).expanduser().resolve()
+    return Path(os.environ.get("BOUNDWATCH_HOME") or Path(data, "boundwatch")).expanduser().resolve()
+
+
+def home() -> Path:
+    folder = home_path()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
