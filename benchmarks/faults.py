@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.fleet import mishaps
-from benchmarks.fleet.backing import until
+from benchmarks.fleet.backing import Postgres, Redis, until
 from benchmarks.fleet.cluster import Cluster, servers
 from benchmarks.fleet.mishaps import Mishap
 from benchmarks.fleet.repositories import compile_cubins, eventful_history, make_repository
@@ -56,7 +56,7 @@ class Trial(NamedTuple):
     seconds: float
 
 
-def compare(plan: Plan, folder: Path) -> tuple[Trial, Trial]:
+def compare(plan: Plan, folder: Path, postgres: Postgres, redis: Redis) -> tuple[Trial, Trial]:
     """The undisturbed one, and the other."""
     dice, cubins = random.Random(plan.seed), compile_cubins()
     repositories = [
@@ -64,10 +64,9 @@ def compare(plan: Plan, folder: Path) -> tuple[Trial, Trial]:
         for number in range(plan.projects)
     ]
     trials = []
-    with servers() as backing:
-        for name, schedule in (("calm", []), ("stormy", _schedule(plan, dice))):
-            with contextlib.closing(Cluster(folder / name, *backing, plan.lease_seconds)) as cluster:
-                trials.append(_run(cluster, plan, repositories, schedule, dice))
+    for name, schedule in (("calm", []), ("stormy", _schedule(plan, dice))):
+        with contextlib.closing(Cluster(folder / name, postgres, redis, plan.lease_seconds)) as cluster:
+            trials.append(_run(cluster, plan, repositories, schedule, dice))
     return trials[0], trials[1]
 
 
@@ -144,8 +143,8 @@ def _outcome(cluster: Cluster, slugs: list[str]) -> Outcome:
 
 
 def main(plan: Plan) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        calm, stormy = compare(plan, Path(folder))
+    with tempfile.TemporaryDirectory() as folder, servers() as backing:
+        calm, stormy = compare(plan, Path(folder), *backing)
     print(f"{plan}; load {os.getloadavg()[1]:.1f} on {os.cpu_count()} cores")
     for name, trial in (("undisturbed", calm), ("under faults", stormy)):
         print(

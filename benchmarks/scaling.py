@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from benchmarks.fleet.backing import until
 from benchmarks.fleet.cluster import Cluster, servers
-from benchmarks.fleet.repositories import make_repository, sleeping_history
+from benchmarks.fleet.repositories import compile_cubins, make_repository, sleeping_history
 from workers.protocol import PRESENCE_SECONDS
 from workers.usage import process_tree
 
@@ -65,7 +65,8 @@ def _use_over(cluster: Cluster, seconds: float) -> Use:
 def _work(cluster: Cluster, name: str, sleep_seconds: float) -> tuple[Use, Use]:
     """From the queueing of the jobs to the end of the last; and a stretch in which every worker's build sleeps."""
     jobs = ROUNDS * len(cluster.workers)
-    repository = make_repository(cluster.folder / name, sleeping_history(jobs, sleep_seconds))
+    cubin, *_ = compile_cubins().values()
+    repository = make_repository(cluster.folder / name, sleeping_history(jobs, sleep_seconds, cubin))
     cluster.track(repository, f"--last={jobs}", "--poll=0")
     before = _use(cluster)
     time.sleep(sleep_seconds / 3)

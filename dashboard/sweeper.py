@@ -17,6 +17,7 @@ from dashboard.jobs import queue
 from dashboard.jobs.rebuilds import plan_due_rebuilds
 from dashboard.mail.outbox import deliver_due
 from dashboard.operations.disk import disk_fault_behind
+from dashboard.operations.git_locks import remove_stale_locks
 from dashboard.operations.leases import Leases
 from dashboard.operations.logs import described
 from dashboard.operations.retention.pruning import prune_as_set
@@ -43,6 +44,7 @@ def start_sweeper(stop: threading.Event, site_answers: Callable[[], bool] = lamb
         ("polling", _Fetcher().start_due, _TICK_SECONDS),
         ("settling", settle_leftovers, 2),
         ("rebuilds", plan_due_rebuilds, 60),
+        ("mirrors", remove_stale_locks, 10),
         ("retention", prune_as_set, 3600),
     )
     for name, chore, seconds in chores:

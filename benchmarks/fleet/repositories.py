@@ -65,9 +65,11 @@ def eventful_history(
                 bounds[kernel] = _REFUSED if bound == _FITS else _FITS
 
 
-def sleeping_history(count: int, seconds: float) -> Iterator[Files]:
+def sleeping_history(count: int, seconds: float, cubin: bytes) -> Iterator[Files]:
+    """Each build leaves a kernel, so that the site has a report to judge and not an error."""
+    config = f'[[build]]\ncommand = "sleep {seconds} && cp k.bin k.cubin"\n'
     for _ in range(count):
-        yield {"boundwatch.toml": f'[[build]]\ncommand = "sleep {seconds}"\n'.encode()}
+        yield {"boundwatch.toml": config.encode(), "k.bin": cubin}
 
 
 def _data(content: bytes) -> bytes:

@@ -1,11 +1,7 @@
 from benchmarks.faults import Plan, compare
-from benchmarks.fleet.backing import postgres_tools
-from tests.support.tools import need, program
 
 
-def test_kills_flushes_and_a_database_crash_change_no_status_alert_or_mail(tmp_path, nvcc):
-    need(postgres_tools(), "PostgreSQL (Debian's postgresql)")
-    program("redis-server", "Debian's redis-server")
+def test_kills_flushes_and_a_database_crash_change_no_status_alert_or_mail(tmp_path, nvcc, backing):
     plan = Plan(
         seed=3,
         workers=3,
@@ -17,7 +13,7 @@ def test_kills_flushes_and_a_database_crash_change_no_status_alert_or_mail(tmp_p
         database_crashes=1,
         lease_seconds=3,
     )
-    calm, stormy = compare(plan, tmp_path)
+    calm, stormy = compare(plan, tmp_path, *backing)
 
     assert set(calm.outcome.statuses.values()) == {"pass", "fail", "error"}
     assert {state for _, _, _, state, *_ in calm.outcome.alerts} == {"open", "resolved"}

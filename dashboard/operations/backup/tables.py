@@ -14,7 +14,7 @@ Field: TypeAlias = "models.Field[Any, Any]"
 
 def models_at(migrations: Iterable[Migration]) -> dict[str, Model]:
     """By table."""
-    state = MigrationLoader(None).project_state(sorted(migrations))  # type: ignore[arg-type]
+    state = MigrationLoader(None).project_state(sorted(migrations))
     found = state.apps.get_models(include_auto_created=True)
     return {
         it._meta.db_table: it for it in sorted(found, key=lambda it: it._meta.db_table) if not it._meta.proxy

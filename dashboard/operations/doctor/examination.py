@@ -14,12 +14,13 @@ from dashboard.operations.doctor.diagnosis import Diagnosis
 from dashboard.operations.doctor.settings import bad_site_settings, risky_settings
 from dashboard.operations.keys import lend_missing_keys
 from dashboard.site.startup import start_django
+from workers.home import home_path
 
 _CONNECT_SECONDS = "10"
 
 
 def examine(production: bool) -> Iterator[Diagnosis]:
-    home = _home_path()
+    home = home_path()
     has_home = os.path.isdir(home)  # noqa: PTH112 - it never raises
     is_site = bool(os.environ.get("BOUNDWATCH_DATABASE_URL")) or os.path.exists(home / "boundwatch.sqlite3")  # noqa: PTH110
     # Reading a setting would make the folder.
@@ -28,12 +29,6 @@ def examine(production: bool) -> Iterator[Diagnosis]:
             yield from _guarded("site", partial(_site, production, is_site))
         yield from _guarded("broker", services.broker)
         yield from _guarded("settings", partial(_node, home, is_site or production))
-
-
-def _home_path() -> Path:
-    """Where `home()` would make it."""
-    data = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share"
-    return Path(os.environ.get("BOUNDWATCH_HOME") or Path(data, "boundwatch")).expanduser().resolve()
 
 
 def _site(production: bool, has_database: bool) -> Iterator[Diagnosis]:
