@@ -8,7 +8,8 @@ from collectors.output.summary import headline
 from collectors.rules.findings import Finding
 
 _MAX_ROWS = 100
-_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#!$]")
+# GitLab runs a line of a comment that starts with a slash as a command, such as /merge.
+_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#!$]|^[/+=-]")
 # GitHub makes a mention or a link of these even when they are escaped, so a zero-width space follows.
 _AUTOLINK = re.compile(r"@|:(?=//)|www(?=\.)")
 
