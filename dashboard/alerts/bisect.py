@@ -1,7 +1,5 @@
 """Find the first bad commit, where those after the last good one were not measured."""
 
-from itertools import groupby
-
 from django.db.models import F
 
 from dashboard.alerts.models import Alert
@@ -37,13 +35,14 @@ def _step(project: Project, good: Commit, bad: Commit, build: str) -> None:
     is_busy = Job.objects.deciding().filter(commit__in=between, build=build).exists()
     if is_busy or not untried or len(tried) >= MAX_BROKEN_COMMITS:
         return
-    # Commits that do not build cut the gap into stretches. The middle of the longest tells the most.
-    stretches = [
-        [depth for _, depth in own] for _, own in groupby(enumerate(untried), lambda it: it[1] - it[0])
-    ]
-    longest = max(stretches, key=len)
+    depth = max(untried, key=lambda it: min(it - good.depth, bad.depth - it) * _hope(it, broken=tried))
     line = first_parent_line(project, bad.sha)
     # In the batch that found it, so that its mail waits for the answer.
     batch = Run.objects.get(commit=bad, build=build, is_current=True).job.batch
-    for commit in track_commits(project, line, [line[bad.depth - longest[len(longest) // 2]]]):
+    for commit in track_commits(project, line, [line[bad.depth - depth]]):
         plan_commit(commit, batch)
+
+
+def _hope(depth: int, broken: set[int]) -> float:
+    """A guess at the chance that a commit builds: the neighbours of one that does not seldom do."""
+    return min((abs(depth - it) / (abs(depth - it) + 2) for it in broken), default=1)
