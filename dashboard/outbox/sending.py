@@ -40,7 +40,8 @@ def send_due(rows: QuerySet[_Row], send: Callable[[_Row], None]) -> None:
         if not (row := due.filter(pk=pk).first()):
             continue
         # Claimed by moving it into the future: if we die while sending, it comes due again.
-        same = rows.filter(pk=pk, state=Outgoing.State.QUEUED, version=row.version)
+        # Not by `rows`, whose filter a failure may change, as when it pauses a forge.
+        same = rows.model._default_manager.filter(pk=pk, state=Outgoing.State.QUEUED, version=row.version)
         lease = timezone.now() + timedelta(seconds=4 * TIMEOUT_SECONDS)
         if not same.filter(tries=row.tries).update(tries=F("tries") + 1, due_at=lease):
             continue
