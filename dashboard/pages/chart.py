@@ -1,6 +1,11 @@
 """The data of a kernel's charts. The scripts in static/dashboard/ draw them with Plotly."""
 
+import re
 from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from django.contrib.staticfiles import finders
 
 from collectors.hardware.words import Words
 from collectors.identity.keys import group_by
@@ -11,6 +16,14 @@ from dashboard.history.times import times_of
 from dashboard.projects.models import Commit
 
 _MAX_TIME_SERIES = 8
+
+
+@cache
+def plotly_style_ids() -> list[str]:
+    """Plotly writes a style element for each of these unless it finds one, and our policy forbids that."""
+    path = finders.find("plotly/plotly.min.js")
+    found = re.findall(rb'getElementById\("([0-9a-f]{32,64})"\)', Path(path).read_bytes()) if path else []
+    return ["plotly.js-style-global", *(it.decode() for it in found)]
 
 
 def register_chart(samples: list[Sample], current: Commit, words: Words) -> dict[str, object]:

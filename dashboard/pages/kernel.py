@@ -12,7 +12,7 @@ from dashboard.history.tables import table_of
 from dashboard.history.timeline import DEFAULT_REACH, MAX_SAMPLES_EACH_WAY, timeline
 from dashboard.jobs.later import ask_for_tuning, latest_tuning, tuning_of
 from dashboard.pages.cards import add_history, cards_of
-from dashboard.pages.chart import register_chart
+from dashboard.pages.chart import plotly_style_ids, register_chart
 from dashboard.pages.commit import live_jobs
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.filters import kernel_url
@@ -55,6 +55,7 @@ def kernel(visit: ProjectVisit, digest: str) -> HttpResponse:
         amd_copies=[standing for standing in standings if standing.kernel.is_amd],
         chart={**chart, "occupancy": chosen and occupancy_chart(chosen), "tuning": job and job.result},
         tuning=tuning_of(job),
+        plotly_styles=plotly_style_ids(),
         chosen=chosen,
         cliff=chosen and next_cliff(chosen),
         devices=[it.device.name for it in real],

@@ -4,8 +4,9 @@
 (() => {
   const { data, style, axis, draw } = plots;
   const { registers, blocks, percent, now, cliff } = data.occupancy;
+  const element = document.getElementById("occupancy");
 
-  draw(document.getElementById("occupancy"), () => [
+  draw(element, () => [
     [
       {
         type: "heatmap",
@@ -19,7 +20,9 @@
         xgap: 1,
         ygap: 1,
         colorscale: [[0, style("--line")], [1, style("--link")]],
-        colorbar: { thickness: 10, outlinewidth: 0, ticksuffix: "%" },
+        showscale: false,
+        texttemplate: element.clientWidth / registers.length > 28 ? "%{z}" : "",
+        textfont: { size: 10 },
         hoverinfo: "text",
         hoverongaps: false,
       },
