@@ -114,5 +114,9 @@ def _client(provider: Provider) -> Any:
     else:
         places = {"server_metadata_url": f"{provider.url}/.well-known/openid-configuration"}
     options["scope"] = "read:user user:email" if provider.is_github else "openid profile email"
-    given: dict[str, Any] = {"client_id": provider.client_id, "client_secret": provider.client_secret, **places}
+    given: dict[str, Any] = {
+        "client_id": provider.client_id,
+        "client_secret": provider.client_secret,
+        **places,
+    }
     return OAuth().register("provider", client_kwargs=options, **given)

@@ -7,14 +7,13 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from collectors.checkouts.git import git_text
 from collectors.errors import BoundwatchError, ConfigError
-from dashboard.history.models import Change, Run, key_digest
-from dashboard.history.tables import table_of
+from dashboard.history.models import LOSES_ITS_KEY, Change, Run
 from dashboard.projects.models import Commit, Project
 
 STATUSES = ("pass", "warn", "fail", "error", "pending")
 EVERY_BRANCH = "*"  # no branch can have this name
 
-_MAX_KEYS, _MAX_BRANCH_COMMITS = 400, 5000
+_MAX_BRANCH_COMMITS = 5000
 
 
 class NotFound(BoundwatchError):
@@ -43,14 +42,10 @@ def find_commits(project: Project, query: CommitQuery) -> QuerySet[Commit]:
 
 
 def changes_of(project: Project, part_of_name: str) -> QuerySet[Change]:
-    """By the index, for a few kernels that are still there. Otherwise every change is read."""
-    wanted = part_of_name.lower()
-    keys = {key for run in latest_runs(project) for key in table_of(run) if wanted in key.lower()}
-    changes = Change.objects.filter(run__is_current=True).exclude(kind=Change.Kind.OUTCOME)
-    if 0 < len(keys) <= _MAX_KEYS:
-        return changes.filter(digest__in=[key_digest(key) for key in keys])
-    named = Q(key__icontains=part_of_name[:4000]) | Q(base_key__icontains=part_of_name[:4000])
-    return changes.filter(named, run__commit__project=project)
+    """Under its new key or its old one."""
+    digests = project.changed_keys.filter(key__icontains=part_of_name[:4000]).values("digest")
+    named = Q(digest__in=digests) | (Q(base_digest__in=digests) & LOSES_ITS_KEY)
+    return Change.objects.filter(named, run__is_current=True).exclude(kind=Change.Kind.OUTCOME)
 
 
 def latest_runs(project: Project) -> list[Run]:

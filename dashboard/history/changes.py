@@ -1,70 +1,128 @@
-"""The change rows between a run and its base."""
+"""The kernels that differ between two runs, and the change rows that keep those between a run and its base."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Literal
 
 import msgspec
 
 from collectors.report import Report
 from collectors.rules.assess import Assessment
-from dashboard.history.models import Change, Run, key_digest
-from dashboard.history.points import Point, Table, differences, points_by_key
+from dashboard.history.models import Change, ChangedKey, Run, key_digest
+from dashboard.history.points import Point, Table, points_by_key, tally
+
+Direction = Literal["worse", "added", "removed", "renamed", "changed", "better"]
 
 _Points = dict[str, Point]
+_CHANGED, _OUTCOME = Change.Kind.CHANGED.value, Change.Kind.OUTCOME.value  # an enum's members are slow to get
+
+
+class KernelChange(msgspec.Struct, gc=False):
+    """What a change row says, and what follows from it. Runs far apart have thousands, so it is no model."""
+
+    kind: str
+    key: str
+    base_key: str
+    points_before: _Points
+    points_after: _Points
+    weight: int
+    direction: Direction
+    is_newly_refused: bool
+    shift: int  # the registers that it gained, or lost, on the device where they rose most
 
 
 def changes_between(run: Run, base: Assessment, head: Assessment, pairs: dict[str, str]) -> Iterator[Change]:
-    return table_changes(run, (base.report, points_by_key(base)), (head.report, points_by_key(head)), pairs)
+    sides = ((it.report, points_by_key(it)) for it in (base, head))
+    return (_row(run, it) for it in table_changes(next(sides), next(sides), pairs))
 
 
-def table_changes(
-    run: Run, base: tuple[Report, Table], head: tuple[Report, Table], pairs: dict[str, str]
-) -> Iterator[Change]:
-    # With a GPU on only one side, what the trace alone shows comes and goes, and the commit is not the cause.
-    is_lopsided = (base[0].trace is None) != (head[0].trace is None)
-    compiled = (
-        {it.key for side in (base, head) for it in side[0].kernels if it.at_run_time} if is_lopsided else ()
+def store_changes(run: Run, changes: list[KernelChange]) -> None:
+    run.changes.all().delete()
+    keys = sorted({key for it in changes for key in (it.key, it.base_key) if key})
+    ChangedKey.objects.bulk_create(
+        (ChangedKey(project_id=run.commit.project_id, digest=key_digest(key), key=key) for key in keys),
+        batch_size=500,
+        ignore_conflicts=True,
     )
-    for change in _changes(run, dict(base[1]), head[1], pairs):
-        if is_lopsided and ((change.key or change.base_key) in compiled or _only_launches_differ(change)):
-            change.kind = Change.Kind.OUTCOME
+    Change.objects.bulk_create((_row(run, it) for it in changes), batch_size=500)
+
+
+def read_changes(rows: Iterable[Change]) -> Iterator[KernelChange]:
+    for row in rows:
+        change = kernel_change(row.base_key, row.points_before, row.key, row.points_after)
+        change.kind = row.kind
         yield change
 
 
-def _only_launches_differ(change: Change) -> bool:
+def table_changes(
+    base: tuple[Report, Table], head: tuple[Report, Table], pairs: dict[str, str]
+) -> Iterator[KernelChange]:
+    """Of each report's kernels, it needs only those that were compiled at run time."""
+    changes = _changes(dict(base[1]), head[1], pairs)
+    if (base[0].trace is None) == (head[0].trace is None):
+        return changes
+    compiled = {it.key for side in (base, head) for it in side[0].kernels if it.at_run_time}
+    return (_allow_for_the_gpu(it, compiled) for it in changes)
+
+
+def kernel_change(base_key: str, before: _Points, key: str, after: _Points) -> KernelChange:
+    worse, shared, rise = 0, 0, 0
+    is_better = differs = is_refused = is_newly_refused = is_cured = False
+    for device, point in after.items():
+        earlier = before.get(device)
+        if point.is_refused:
+            is_refused = True
+            is_newly_refused |= earlier is None or not earlier.is_refused
+        elif earlier is not None and earlier.is_refused:
+            is_cured = True
+        if earlier is not None:
+            own = tally(earlier, point)
+            worse, is_better, differs = worse + own[0], is_better or own[1], differs or own[2]
+            if (gain := point.registers - earlier.registers) > rise or not shared:
+                rise = gain
+            shared += 1
+    direction: Direction = "better" if is_better else "changed"
+    if key and base_key:
+        kind = _CHANGED if differs or not len(before) == shared == len(after) else _OUTCOME
+        if key != base_key:
+            kind = direction = "renamed"
+        if is_newly_refused or (not is_cured and (worse or shared < len(before))):
+            direction = "worse"
+    else:
+        kind = direction = "added" if key else "removed"
+    weight = 1000 * is_refused + 10 * worse + differs
+    return KernelChange(kind, key, base_key, before, after, weight, direction, is_newly_refused, abs(rise))
+
+
+def _changes(earlier: Table, now: Table, pairs: dict[str, str]) -> Iterator[KernelChange]:
+    for key, after in now.items():
+        base_key = pairs.get(key, "")
+        before = earlier.pop(base_key, {})
+        if before != after or key != base_key:
+            yield kernel_change(base_key, before, key, after)
+    for base_key, before in earlier.items():
+        yield kernel_change(base_key, before, "", {})
+
+
+def _allow_for_the_gpu(change: KernelChange, compiled: set[str]) -> KernelChange:
+    """With a GPU on only one side, what the trace alone shows comes and goes, and the commit is not the cause."""
     before, after = (
         {device: it.figures for device, it in side.items()}
         for side in (change.points_before, change.points_after)
     )
-    return change.kind == Change.Kind.CHANGED and before == after
+    if (change.key or change.base_key) in compiled or (change.kind == _CHANGED and before == after):
+        change.kind = _OUTCOME
+    return change
 
 
-def _changes(run: Run, earlier: Table, now: Table, pairs: dict[str, str]) -> Iterator[Change]:
-    for key, after in now.items():
-        base_key = pairs.get(key, "")
-        before = earlier.pop(base_key, {})
-        if key != base_key or before != after:
-            yield _change(run, base_key, before, key, after)
-    for base_key, before in earlier.items():
-        yield _change(run, base_key, before, "", {})
-
-
-def _change(run: Run, base_key: str, before: _Points, key: str, after: _Points) -> Change:
-    found = [it for device in before.keys() & after for it in differences(before[device], after[device])]
-    if not key or not base_key:
-        kind = Change.Kind.ADDED if key else Change.Kind.REMOVED
-    elif key != base_key:
-        kind = Change.Kind.RENAMED
-    else:
-        kind = Change.Kind.CHANGED if found or before.keys() != after.keys() else Change.Kind.OUTCOME
-    is_refused = any(point.is_refused for point in after.values())
-    return Change(
+def _row(run: Run, change: KernelChange) -> Change:
+    row = Change(
         run=run,
-        kind=kind,
-        key=key,
-        base_key=base_key,
-        digest=key and key_digest(key),
-        base_digest=base_key and key_digest(base_key),
-        before=msgspec.to_builtins(before),
-        after=msgspec.to_builtins(after),
-        weight=1000 * is_refused + 10 * sum(bool(it.is_worse) for it in found) + bool(found),
+        kind=change.kind,
+        digest=change.key and key_digest(change.key),
+        base_digest=change.base_key and key_digest(change.base_key),
+        before=msgspec.to_builtins(change.points_before),
+        after=msgspec.to_builtins(change.points_after),
+        weight=change.weight,
     )
+    row.key, row.base_key = change.key, change.base_key
+    return row

@@ -1,25 +1,21 @@
 """Set any two runs side by side."""
 
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from collectors.identity.matching import match_kernels
 from dashboard.history.browsing import NotFound, choose_run, commit_by_name, complete_runs, latest_runs
-from dashboard.history.changes import table_changes
+from dashboard.history.changes import Direction, KernelChange, read_changes, table_changes
 from dashboard.history.models import Change, Run
-from dashboard.history.points import differences
-from dashboard.history.storage import report_of
+from dashboard.history.pairing import pair_stored
+from dashboard.history.storage import columns_of
 from dashboard.history.tables import table_of
 from dashboard.projects.models import Project
-
-Direction = Literal["worse", "added", "removed", "renamed", "changed", "better"]
 
 DIRECTIONS: tuple[Direction, ...] = ("worse", "added", "removed", "renamed", "changed", "better")
 
 
-class Compared(NamedTuple):
-    direction: Direction
-    change: Change
+_ORDER = {direction: position for position, direction in enumerate(DIRECTIONS)}
 
 
 class Choice(NamedTuple):
@@ -48,17 +44,25 @@ def choose_runs(project: Project, base: Choice, head: Choice) -> tuple[Run, Run]
     return choose_run(commit, runs, build, base.toolchain), after
 
 
-def compare(base: Run, head: Run) -> list[Compared]:
+def compare(base: Run, head: Run) -> list[KernelChange]:
     """Worst first. Both must be complete, or a kernel that was not read would look removed."""
     if head.base_id == base.pk:
-        return ranked(list(head.changes.all()))
+        return ranked(read_changes(head.changes.all()))
     return _compare(_Side(base), _Side(head))
 
 
-def ranked(changes: list[Change]) -> list[Compared]:
-    found = [(_grade(it), it) for it in changes if it.kind != Change.Kind.OUTCOME]
-    found.sort(key=lambda it: (it[0][1:], it[1].key, it[1].base_key))
-    return [Compared(grade[0], change) for grade, change in found]
+def ranked(changes: Iterable[KernelChange]) -> list[KernelChange]:
+    outcome = Change.Kind.OUTCOME.value
+    return sorted(
+        (it for it in changes if it.kind != outcome),
+        key=lambda it: (
+            not it.is_newly_refused,
+            _ORDER[it.direction],
+            -it.weight,
+            -it.shift,
+            it.key or it.base_key,
+        ),
+    )
 
 
 class _Side:
@@ -75,29 +79,6 @@ class _Side:
 
 
 @lru_cache(maxsize=8)
-def _compare(base: _Side, head: _Side) -> list[Compared]:
-    before, after = ((report_of(it.run), table_of(it.run)) for it in (base, head))
-    pairs = match_kernels(before[0].kernels, after[0].kernels)
-    return ranked(list(table_changes(head.run, before, after, pairs)))
-
-
-def _grade(change: Change) -> tuple[Direction, bool, int, int, int]:
-    """Its direction, then a sort key."""
-    before, after = change.points_before, change.points_after
-    shared = before.keys() & after.keys()
-    ways = {it.is_worse for device in shared for it in differences(before[device], after[device])}
-    is_newly_refused = any(
-        it.is_refused and not (name in before and before[name].is_refused) for name, it in after.items()
-    )
-    is_cured = any(before[name].is_refused and not after[name].is_refused for name in shared)
-    direction: Direction
-    if change.kind in (Change.Kind.ADDED, Change.Kind.REMOVED):
-        direction = "added" if change.key else "removed"
-    elif is_newly_refused or (not is_cured and (True in ways or before.keys() - after.keys())):
-        direction = "worse"
-    elif change.kind == Change.Kind.RENAMED:
-        direction = "renamed"
-    else:
-        direction = "better" if False in ways else "changed"
-    rise = max((after[name].registers - before[name].registers for name in shared), default=0)
-    return direction, not is_newly_refused, DIRECTIONS.index(direction), -change.weight, -abs(rise)
+def _compare(base: _Side, head: _Side) -> list[KernelChange]:
+    before, after, pairs = pair_stored(columns_of(base.run), columns_of(head.run))
+    return ranked(table_changes((before, table_of(base.run)), (after, table_of(head.run)), pairs))

@@ -11,7 +11,7 @@ from collectors.rules.findings import Status, plural, worst
 from collectors.rules.judge import Verdict, counterparts, judge
 from collectors.rules.policy import unused_entries
 from dashboard.alerts.episodes import failures_of
-from dashboard.history.changes import table_changes
+from dashboard.history.changes import KernelChange, store_changes, table_changes
 from dashboard.history.models import Change, Run
 from dashboard.history.points import points_by_key
 from dashboard.history.storage import assessment_of, load_config
@@ -36,14 +36,13 @@ def judge_run(run: Run, report: Report | None = None) -> None:
     # A kernel that an incomplete run lacks is not removed, so such a run records no changes.
     changes = []
     if base and run.is_complete:
-        changes = list(table_changes(run, (base.report, earlier), (head.report, table), pairs))
+        changes = list(table_changes((base.report, earlier), (head.report, table), pairs))
     run.verdict = verdict
     run.status = verdict.status(count_inherited=True)
     run.failures = msgspec.to_builtins(failures_of(verdict, pairs))
     run.summary = _summary(verdict, changes, has_base=base is not None)
     run.save()
-    run.changes.all().delete()
-    Change.objects.bulk_create(changes, batch_size=500)
+    store_changes(run, changes)
     update_status(run.commit)
 
 
@@ -112,7 +111,7 @@ def _nearest_runs_after(commit: Commit, build: str) -> Iterator[Run]:
         frontier = [child for child in children if child not in settled]
 
 
-def _summary(verdict: Verdict, changes: list[Change], has_base: bool) -> str:
+def _summary(verdict: Verdict, changes: list[KernelChange], has_base: bool) -> str:
     if verdict.errors:
         return verdict.errors[0]
     severities: Counter[str] = Counter(finding.severity for finding in verdict.findings if not finding.waived)

@@ -3,11 +3,17 @@ import hashlib
 import msgspec
 import zstandard
 from django.db import models
+from django.db.models import F, OuterRef, Q, Subquery, Value
+from django.db.models.functions import Coalesce
 
 from collectors.rules.judge import Verdict
 from dashboard.history.delta import apply_difference, difference
+from dashboard.history.fields import PackedField
 from dashboard.history.points import Point
-from dashboard.projects.models import Commit
+from dashboard.projects.models import Commit, Project
+
+# Only these changes are in the index of old keys. Any other is found by its new key, which is the same.
+LOSES_ITS_KEY = ~Q(base_digest=F("digest"))
 
 _LEAST_BYTES_FOR_A_DIFFERENCE = 16_384
 
@@ -92,6 +98,30 @@ class Run(models.Model):
         self.packed_verdict = zstandard.compress(msgspec.json.encode(verdict))
 
 
+class ChangedKey(models.Model):
+    """A key can be thousands of characters, so it is kept once, and change rows hold its digest."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="changed_keys")
+    digest = models.CharField(max_length=16)
+    key = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["digest", "project"], name="one_row_per_key")]
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class _WithKeys(models.Manager["Change"]):
+    def get_queryset(self) -> models.QuerySet["Change"]:
+        def key(digest: str) -> Coalesce:
+            found = ChangedKey.objects.filter(digest=OuterRef(digest)).values("key")[:1]
+            return Coalesce(Subquery(found), Value(""), output_field=models.TextField())
+
+        keys = {"key": key("digest"), "base_key": key("base_digest")}
+        return super().get_queryset().annotate(**keys)
+
+
 class Change(models.Model):
     """A kernel that differs between a run and its base. One that does not has no row."""
 
@@ -104,17 +134,21 @@ class Change(models.Model):
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="changes")
     kind = models.CharField(max_length=16, choices=Kind)
-    key = models.TextField(blank=True)
-    base_key = models.TextField(blank=True)
-    # Keys can be thousands of characters, which no index takes.
-    digest = models.CharField(max_length=16, blank=True)
+    digest = models.CharField(max_length=16, blank=True)  # of a ChangedKey; empty if it was removed
     base_digest = models.CharField(max_length=16, blank=True)
-    before = models.JSONField()  # a Point for each device
-    after = models.JSONField()
+    before = PackedField()  # a Point for each device
+    after = PackedField()
     weight = models.IntegerField()  # higher is worse
 
+    objects = _WithKeys()
+    key: str  # each query fills these in
+    base_key: str
+
     class Meta:
-        indexes = [models.Index(fields=["digest"]), models.Index(fields=["base_digest"])]
+        indexes = [
+            models.Index(fields=["digest"]),
+            models.Index(fields=["base_digest"], condition=LOSES_ITS_KEY, name="change_by_lost_key"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.kind} {self.key or self.base_key}"

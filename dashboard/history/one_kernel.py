@@ -9,8 +9,9 @@ from collectors.report import Report
 from collectors.rules.assess import Assessment, assess
 from collectors.rules.judge import with_base_trace
 from collectors.rules.standing import Standing
+from dashboard.history.columns import Columns, kernels_of
 from dashboard.history.models import Run, key_digest
-from dashboard.history.storage import load_config, report_of
+from dashboard.history.storage import columns_of, load_config
 
 
 class OneKernel(NamedTuple):
@@ -29,17 +30,17 @@ def one_kernel(run: Run, key: str) -> OneKernel:
 
 
 def _assess(run: Run, key: str) -> Assessment:
-    return assess(_narrowed(report_of(run), key), load_config(run.job.config_id))
+    return assess(_narrowed(*columns_of(run), key), load_config(run.job.config_id))
 
 
-def _narrowed(report: Report, key: str) -> Report:
-    kept = {old: new for new, old in enumerate(n for n, it in enumerate(report.kernels) if it.key == key)}
+def _narrowed(report: Report, columns: Columns, key: str) -> Report:
+    kept = {old: new for new, old in enumerate(n for n, it in enumerate(columns["key"]) if it == key)}
     indexes = kept.keys()
 
     def moved(old: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(kept[index] for index in old if index in kept)
 
-    kernels = [report.kernels[index] for index in kept]
+    kernels = kernels_of(columns, list(kept))
     modules = {kernel.module for kernel in kernels}
     seen = [it for it in report.trace.launches if not indexes.isdisjoint(it.kernels)] if report.trace else []
     return replace(

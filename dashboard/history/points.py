@@ -1,6 +1,7 @@
 """One kernel on one device at one commit, as charts and change lists need it."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -12,6 +13,19 @@ from collectors.rules.change.near_limit import BAND_REGISTERS
 from collectors.rules.standing import Result, Standing
 
 _REFUSALS = frozenset(("refused", "predicted to be refused"))
+# Each figure's field, its name, how to show its absence, and whether more of it is worse.
+_FIGURES = (
+    ("registers", "{0.registers}", "", True),
+    ("launch_bound", "launch bound", "none", None),
+    ("block", "{0.block}", "unknown", None),
+    ("max_block", "largest {0.block}", "", False),
+    ("spill_bytes", "spill bytes", "unknown", True),
+    ("shared_bytes", "{0.shared} bytes", "", True),
+    ("stack_bytes", "{0.stack} bytes", "unknown", True),
+    ("occupancy_percent", "occupancy %", "unknown", False),
+)
+_read_figures = attrgetter(*(it[0] for it in _FIGURES))
+_MORE_IS_WORSE = tuple(it[3] for it in _FIGURES)
 
 
 class Point(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -113,23 +127,32 @@ def points_by_key(assessment: Assessment, like: tuple[Assessment, Table] | None 
 
 def differences(before: Point, after: Point) -> Iterator[Difference]:
     words = words_for(after.arch)
-    # Each figure, how to show its absence, and whether more of it is worse.
-    for figure, field, absent, more_is_worse in (
-        (words.registers, "registers", "", True),
-        ("launch bound", "launch_bound", "none", None),
-        (words.block, "block", "unknown", None),
-        (f"largest {words.block}", "max_block", "", False),
-        ("spill bytes", "spill_bytes", "unknown", True),
-        (f"{words.shared} bytes", "shared_bytes", "", True),
-        (f"{words.stack} bytes", "stack_bytes", "unknown", True),
-        ("occupancy %", "occupancy_percent", "unknown", False),
-    ):
+    for field, figure, absent, more_is_worse in _FIGURES:
         old, new = getattr(before, field), getattr(after, field)
         if old != new:
             is_worse = None if None in (old, new, more_is_worse) else (new > old) == more_is_worse
             old_text, new_text = (absent if value is None else f"{value:,}" for value in (old, new))
-            yield Difference(figure, old_text, new_text, is_worse)
+            yield Difference(figure.format(words), old_text, new_text, is_worse)
     if before.arch != after.arch:
         yield Difference("image", before.arch, after.arch, None)
     if before.is_refused != after.is_refused:
         yield Difference("launch", before.result, after.result, after.is_refused)
+
+
+def tally(before: Point, after: Point) -> tuple[int, bool, bool]:
+    """Of the `differences`, without their words: how many are worse, whether any is better, and whether any is."""
+    was_refused, is_refused = before.result in _REFUSALS, after.result in _REFUSALS
+    worse, is_better = int(is_refused > was_refused), is_refused < was_refused
+    differs = is_refused != was_refused or before.arch != after.arch
+    for old, new, more_is_worse in zip(
+        _read_figures(before), _read_figures(after), _MORE_IS_WORSE, strict=True
+    ):
+        if old != new:
+            differs = True
+            if more_is_worse is None or old is None or new is None:
+                continue
+            if (new > old) == more_is_worse:
+                worse += 1
+            else:
+                is_better = True
+    return worse, is_better, differs

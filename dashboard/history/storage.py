@@ -3,53 +3,47 @@
 import threading
 from collections import OrderedDict
 from functools import lru_cache
-from operator import attrgetter
-from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from collectors.config.model import Config
 from collectors.config.parse import parse_config
-from collectors.kernels import Kernel
 from collectors.report import Report
 from collectors.rules.assess import Assessment, assess
+from dashboard.history.columns import Columns, Stored, decode_figures, decode_names, encode_report, kernels_of
 from dashboard.history.models import Blob, Run
 
-_NAME_FIELDS = ("name", "symbol", "key", "source", "artifact", "arch")
-_FIELDS = msgspec.structs.fields(Kernel)
-_Columns = msgspec.defstruct("Columns", [(it.name, list[it.type] | None, None) for it in _FIELDS])  # type: ignore[name-defined]
-_Figures = msgspec.defstruct("Figures", [("report", Report), ("columns", _Columns)])
 _MAX_CACHED_KERNELS = 200_000
 
 
 def store_report(report: Report, like: Run | None = None) -> tuple[str, str]:
-    """The digests of its names and of its figures. Like values compress best side by side, so in columns."""
-    columns = {it.name: list(map(attrgetter(it.name), report.kernels)) for it in _FIELDS}
-    names = {field: columns.pop(field) for field in _NAME_FIELDS}
-    figures = {"report": msgspec.structs.replace(report, kernels=[]), "columns": columns}
+    """The digests of its names and of its figures."""
+    names, figures = encode_report(report)
     return (
-        Blob.store(msgspec.json.encode(names), like.names_id if like else None),
-        Blob.store(msgspec.json.encode(figures), like.figures_id if like else None),
+        Blob.store(names, like.names_id if like else None),
+        Blob.store(figures, like.figures_id if like else None),
     )
 
 
 def load_report(names_digest: str, figures_digest: str) -> Report:
-    names: Any = _names(names_digest)
-    figures: Any = msgspec.json.decode(Blob.load(figures_digest), type=_Figures)
-    # A field that Kernel has gained since takes its default.
-    columns = [
-        getattr(names if it.name in _NAME_FIELDS else figures.columns, it.name)
-        or [it.default] * len(names.key)
-        for it in _FIELDS
-    ]
-    report: Report = figures.report
-    report.kernels = list(map(Kernel, *columns))
-    return report
+    report, columns = _columns(names_digest, figures_digest)
+    return replace(report, kernels=kernels_of(columns))
+
+
+def columns_of(run: Run) -> Stored:
+    """Far cheaper than the report with its kernels. Shared between callers, who must not change it."""
+    return _columns(run.names_id, run.figures_id)
 
 
 @lru_cache(maxsize=4)
-def _names(digest: str) -> object:
-    return msgspec.json.decode(Blob.load(digest), type=_Columns)
+def _columns(names_digest: str, figures_digest: str) -> Stored:
+    report, figures = decode_figures(Blob.load(figures_digest))
+    return report, names_of(names_digest) | figures
+
+
+@lru_cache(maxsize=8)
+def names_of(digest: str) -> Columns:
+    return decode_names(Blob.load(digest))
 
 
 @lru_cache(maxsize=64)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
-from dashboard.history.models import Change, Run, key_digest
+from dashboard.history.models import LOSES_ITS_KEY, Change, Run, key_digest
 from dashboard.history.points import Point
 from dashboard.projects.models import Commit
 
@@ -115,7 +115,8 @@ class _Changes:
     def _fetch(self, key: str) -> None:
         if key not in self._fetched:
             self._fetched.add(key)
-            for change in self._rows.filter(Q(digest=key_digest(key)) | Q(base_digest=key_digest(key))):
+            digest = key_digest(key)
+            for change in self._rows.filter(Q(digest=digest) | (Q(base_digest=digest) & LOSES_ITS_KEY)):
                 self._arriving[change.run_id, change.key] = self._leaving[change.run_id, change.base_key] = (
                     change
                 )

@@ -5,6 +5,7 @@ from collectors.rules.findings import Finding, plural
 from dashboard.accounts.roles import Role
 from dashboard.forges.links import commit_link
 from dashboard.history.blame import differ, toolchain_change
+from dashboard.history.changes import read_changes
 from dashboard.history.compare import ranked
 from dashboard.history.models import Blob, Change, Run
 from dashboard.jobs import actions
@@ -90,7 +91,7 @@ def _build(run: Run) -> dict[str, object]:
     verdict, cards = run.verdict, cards_of(run.verdict.findings, run)
     add_history(cards, run)
     changes = run.changes.exclude(kind=Change.Kind.OUTCOME)
-    worst = ranked(list(changes.order_by("-weight", "pk")[: 4 * _MAX_CHANGES]))[:_MAX_CHANGES]
+    worst = ranked(read_changes(changes.order_by("-weight", "pk")[: 4 * _MAX_CHANGES]))[:_MAX_CHANGES]
     lines = Blob.load(run.log_id).decode(errors="replace").rsplit("\n", _LOG_LINES)
     has_new_toolchain = run.is_complete and run.base and differ(run.base, run)
     return {
@@ -98,7 +99,7 @@ def _build(run: Run) -> dict[str, object]:
         "verdict": verdict,
         "cards": cards[:MAX_CARDS],
         "more_cards": len(cards[MAX_CARDS:]),
-        "changes": [change_row(it.change, it.direction) for it in worst],
+        "changes": [change_row(it, it.direction) for it in worst],
         "change_count": changes.count(),
         "toolchain_change": toolchain_change(run.base, run) if run.base and has_new_toolchain else "",
         "config": Blob.load(run.job.config_id).decode(),

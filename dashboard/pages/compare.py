@@ -25,8 +25,9 @@ def comparison(visit: ProjectVisit) -> HttpResponse:
         ref = error.ref if isinstance(error, NotMeasured) else ""
         status = 404 if any(map(any, choices)) else 200
         return visit.render("compare", status, tab="compare", sides=sides, problem=error, unmeasured=ref)
-    every = [it for it in compare(base, head) if word in (it.change.key or it.change.base_key).lower()]
-    found = [it for it in every if show in ("", it.direction)]
+    every = compare(base, head)
+    every = [it for it in every if word in (it.key or it.base_key).lower()] if word else every
+    found = [it for it in every if it.direction == show] if show else every
     if wants_export(visit):
         return export(
             visit, f"{visit.project}-{base.commit}-{head.commit}", ChangeRecord, change_records(found)
@@ -45,7 +46,7 @@ def comparison(visit: ProjectVisit) -> HttpResponse:
         counts=[(it, counts[it]) for it in DIRECTIONS if counts[it]],
         show=show,
         page=page,
-        changes=[change_row(it.change, it.direction) for it in page],
+        changes=[change_row(it, it.direction) for it in page],
     )
 
 

@@ -78,6 +78,6 @@ def _build(result: BuildResult, run: Run, base: Run | None) -> dict[str, object]
         "cards": cards[:MAX_CARDS],
         "more_cards": len(cards[MAX_CARDS:]),
         "excused": cards_of([it for it in result.verdict.findings if it.inherited or it.waived])[:MAX_CARDS],
-        "changes": [change_row(it.change, it.direction) for it in changes[:_MAX_CHANGES]],
+        "changes": [change_row(it, it.direction) for it in changes[:_MAX_CHANGES]],
         "change_count": len(changes),
     }

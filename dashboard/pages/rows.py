@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 
 from collectors.hardware.words import Words, words_for
 from collectors.identity.keys import group_by
+from dashboard.history.changes import KernelChange
 from dashboard.history.models import Change
 from dashboard.history.points import Difference, differences
 from dashboard.history.search import Fold
@@ -23,7 +24,7 @@ class DeviceChange(NamedTuple):
 
 
 class ChangeRow(NamedTuple):
-    change: Change
+    change: Change | KernelChange
     by_device: list[DeviceChange]
     direction: str = ""
 
@@ -37,7 +38,7 @@ def kernel_tables(rows: Iterable[Fold]) -> list[tuple[Words, list[Fold]]]:
     return list(group_by(rows, lambda row: words_for(row.point.arch)).items())
 
 
-def change_row(change: Change, direction: str = "") -> ChangeRow:
+def change_row(change: Change | KernelChange, direction: str = "") -> ChangeRow:
     """Devices on which the same happened share a line."""
     before, after = change.points_before, change.points_after
     lines: dict[tuple[tuple[Difference, ...], str], list[str]] = {}

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from typing_extensions import TypedDict  # pydantic takes no other before Python 3.12
 
 from collectors.rules.standing import Result
-from dashboard.history.compare import Compared, Direction
+from dashboard.history.changes import Direction, KernelChange
 from dashboard.history.models import key_digest
 from dashboard.history.points import Point, differences
 from dashboard.history.timeline import Sample
@@ -71,9 +71,9 @@ def sample_records(samples: list[Sample]) -> list[SampleRecord]:
     ]
 
 
-def change_records(compared: list[Compared]) -> Iterator[ChangeRecord]:
+def change_records(changes: list[KernelChange]) -> Iterator[ChangeRecord]:
     """One for each figure that differs on each device."""
-    for direction, change in compared:
+    for change in changes:
         before, after = change.points_before, change.points_after
         lines: list[tuple[str, str | None, str | None, str | None]] = []
         for device in dict.fromkeys([*after, *before]):
@@ -89,7 +89,7 @@ def change_records(compared: list[Compared]) -> Iterator[ChangeRecord]:
                 lines.append((device, "registers", old, new))
         for device, figure, old, new in lines or [("", None, None, None)]:
             yield {
-                "direction": direction,
+                "direction": change.direction,
                 "kernel": change.key or None,
                 "base_kernel": change.base_key or None,
                 "device": device,

@@ -33,7 +33,9 @@ def test_kernels_that_do_not_change_cost_no_rows_and_their_names_are_stored_once
 
     history.grow(4).measure_all([many(32), many(32), many(33), many(33)])
     assert [(it.kind, it.key) for it in Change.objects.all()] == [("changed", "k0")]
-    assert Blob.objects.count() == 7  # the config, the log, the names, and two sets of figures with their tables
+    assert (
+        Blob.objects.count() == 7
+    )  # the config, the log, the names, and two sets of figures with their tables
 
 
 def test_a_timeline_is_the_same_from_wherever_it_is_entered(history):
