@@ -4,6 +4,8 @@ from dashboard.history.ingest import ingest
 from dashboard.jobs.models import Job
 from dashboard.projects.tracking import Tracking, track
 from tests.support.figures import config_text, kernel, launch_text, report
+from tests.support.forges import GitHub, GitLab
+from tests.support.team import Team
 
 CONFIG = config_text(launch_text(block=1024))
 
@@ -58,3 +60,27 @@ class History:
 def history(db, repo, tmp_path, monkeypatch):
     monkeypatch.setenv("BOUNDWATCH_HOME", str(tmp_path / "home"))
     return History(repo)
+
+
+@pytest.fixture
+def team(history):
+    return Team(history.repo)
+
+
+@pytest.fixture
+def lab():
+    with GitLab() as forge:
+        yield forge
+
+
+@pytest.fixture
+def hub():
+    with GitHub() as forge:
+        yield forge
+
+
+@pytest.fixture
+def green(team, lab):
+    """A connected project whose branch passes."""
+    team.commit()
+    return team.track(is_public=True).connect(lab).work()

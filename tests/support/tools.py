@@ -36,6 +36,12 @@ def cuda12():
     return folder
 
 
+def cached(path):
+    """A file that `.ci/test-tools` installs."""
+    file = toolkit_folder().parent / path
+    return need(file.exists() and file, f"{file.name} (run .ci/test-tools)")
+
+
 def clang19():
     """A HIP compiler that knows the newer targets. It needs no ROCm headers or device library."""
     program("ld.lld-19", "Debian's lld-19")

@@ -46,7 +46,7 @@ def test_a_regression_is_measured_alerted_mailed_and_resolved(tmp_path, repo, nv
 
             with browser_page(site) as page:
                 page.goto(f"{site.url}/p/project/c/{bad}/")
-                page.locator(".finding a").click()
+                page.locator(".finding").get_by_role("link", name="advance_chain<double>").click()
                 page.wait_for_selector("#chart .scatterlayer .point")
             wait_for(lambda: len(inbox.messages) > 1)
     alarm, all_clear = inbox.messages
