@@ -1,0 +1,1 @@
+"""What the benchmarks of a large project's dashboard share."""

@@ -1,0 +1,54 @@
+"""What a benchmark has the site's process do between the requests that it times."""
+
+import sys
+from collections.abc import Callable
+
+from django.db import transaction
+
+from dashboard.accounts.models import Token
+from dashboard.accounts.tokens import create_token
+from dashboard.history.settle import settle
+from dashboard.mail.outbox import deliver_due
+from dashboard.projects.models import Project
+from dashboard.projects.polling import look_at
+from dashboard.projects.tracking import Tracking, track
+from dashboard.pulls.lifecycle import close, move_to
+from dashboard.pulls.models import Pull
+
+
+def poll(slug: str, source: str) -> None:
+    """As after a webhook. Any open pull request has been merged."""
+    if not (project := Project.objects.filter(slug=slug).first()):
+        track(Tracking(source=source, name=slug, is_public=True, notify=["team@example.invalid"]))
+        return
+    look_at(project)
+    with transaction.atomic():
+        for pull in project.pulls.filter(state=Pull.State.OPEN):
+            close(pull, Pull.State.MERGED)
+        settle(project)
+    deliver_due()
+
+
+def open_pull(slug: str, number: str, head: str, base: str) -> None:
+    project = Project.objects.get(slug=slug)
+    project.origin.fetch()
+    with transaction.atomic():
+        move_to(Pull(project=project, number=int(number), title="Tune kernels", target="main"), head, base)
+        settle(project)
+
+
+def upload_token(slug: str) -> str:
+    return create_token("CI", Token.Scope.UPLOAD, project=Project.objects.get(slug=slug))[1]
+
+
+def forget() -> None:
+    """Empty every cache of stored data. Those with no limit hold constants, such as the catalogue of devices."""
+    for name, module in list(sys.modules.items()):
+        for value in vars(module).values() if name.startswith(("dashboard.", "collectors.")) else ():
+            if hasattr(type(value), "cache_clear") and value.cache_parameters()["maxsize"]:
+                value.cache_clear()
+
+
+ACTIONS: dict[str, Callable[..., str | None]] = {
+    it.__name__: it for it in (poll, open_pull, upload_token, forget)
+}
