@@ -1,5 +1,6 @@
 """What a worker and the dashboard send each other over HTTP."""
 
+from operator import attrgetter
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
@@ -17,6 +18,7 @@ PRESENCE_SECONDS = 20  # an idle worker makes itself heard at least this often
 LOG_TAIL_CHARACTERS = 32_000
 
 Task = Literal["measure", "advise", "tune"]
+_FIGURES = attrgetter("wavefront", "registers", "shared_bytes", "stack_bytes", "launch_bound", "spill_bytes")
 _T = TypeVar("_T")
 
 
@@ -111,14 +113,10 @@ def check_report(report: Report) -> None:
             raise ConfigError("The report has a launch with an impossible shape.")
     if any(not 0 <= time < 1 << 62 for it in observed for time in (it.count, *it.nanoseconds)):
         raise ConfigError("The report has an impossible count or time.")
-    for kernel in report.kernels:
-        figures = (
-            kernel.registers,
-            kernel.shared_bytes,
-            kernel.stack_bytes,
-            kernel.launch_bound,
-            kernel.spill_bytes,
-        )
-        is_sound = kernel.key and kernel.wavefront in (None, 32, 64)
+    # Thousands of kernels share their figures, so each set is looked at once.
+    distinct = dict(zip(map(_FIGURES, report.kernels), report.kernels, strict=True))
+    for kernel in [*distinct.values(), *(it for it in report.kernels if not it.key)]:
+        wavefront, *figures = _FIGURES(kernel)
+        is_sound = kernel.key and wavefront in (None, 32, 64)
         if not is_sound or any(not 0 <= (figure or 0) < 1 << 62 for figure in figures):
             raise ConfigError(f"The report has impossible figures for {kernel.name[:100]}.")

@@ -18,10 +18,13 @@ def missing_images(report: Report, placement: Placement, config: Config) -> Iter
     by_module = group_by(built, lambda it: it.module)
     by_artifact = group_by((it for it in report.modules if it.index in by_module), lambda it: it.artifact)
     vendors = {kernel.is_amd for kernel in report.kernels}
+    keys = {kernel.key for kernel in built}
     for device in config.build(report.build).devices:
         unloadable = {module.index for module, other in placement.unloadable if other == device}
         unjudged = {gap.module for gap in report.gaps if gap.arch in (device.arch, None)}
-        served = {report.kernels[n].key for n, other in placement.copies if other == device}
+        served = {report.kernels[n].key for n, other in placement.copies if other.name == device.name}
+        if not unloadable and keys <= served:
+            continue
         for artifact, modules in by_artifact.items():
             kernels = [
                 it for module in modules if module.index not in unjudged for it in by_module[module.index]

@@ -16,6 +16,10 @@ from dashboard.projects.models import Commit, Project
 LOSES_ITS_KEY = ~Q(base_digest=F("digest"))
 
 _LEAST_BYTES_FOR_A_DIFFERENCE = 16_384
+_LARGEST_SHARES = (
+    1 / 2,
+    1 / 16,
+)  # of a blob that stands alone, for a difference from it and for one from that
 
 
 class Blob(models.Model):
@@ -23,7 +27,7 @@ class Blob(models.Model):
 
     digest = models.CharField(max_length=64, primary_key=True)
     data = models.BinaryField()
-    # `data` is then only the difference from this one, which is itself always whole.
+    # `data` is then only the difference from this one, which may be such a difference too, and no deeper.
     whole = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
 
     def __str__(self) -> str:
@@ -40,20 +44,30 @@ class Blob(models.Model):
 
     @classmethod
     def load(cls, digest: str) -> bytes:
-        blob = cls.objects.select_related("whole").get(pk=digest)
-        if blob.whole:
-            return apply_difference(zstandard.decompress(blob.whole.data), bytes(blob.data))
-        return zstandard.decompress(blob.data)
+        return cls._line(digest)[-1][1]
+
+    @classmethod
+    def _line(cls, digest: str, most: int = 3) -> list[tuple["Blob", bytes]]:
+        """The blobs that lead to this one, each with its content, from the one that stands alone."""
+        blobs = [cls.objects.select_related("whole__whole").get(pk=digest)]
+        while blobs[0].whole:
+            blobs.insert(0, blobs[0].whole)
+        line = [(blobs[0], zstandard.decompress(blobs[0].data))]
+        for blob in blobs[1:most]:
+            line.append((blob, apply_difference(line[-1][1], bytes(blob.data))))
+        return line
 
     @classmethod
     def _difference(cls, digest: str, content: bytes, like: str | None) -> "Blob | None":
         if not like or len(content) < _LEAST_BYTES_FOR_A_DIFFERENCE:
             return None
-        other = cls.objects.select_related("whole").get(pk=like)
-        whole = other.whole or other
-        data = difference(zstandard.decompress(whole.data), content)
-        # Differences grow with each commit, so in time a new start is cheaper.
-        return Blob(digest, data, whole.pk) if len(data) < len(whole.data) / 5 else None
+        line = cls._line(like, most=2)
+        alone_bytes = len(line[0][0].data)
+        # Differences grow with each commit, so in time a new start is cheaper: a near one first, then a far one.
+        for (start, other), share in reversed(list(zip(line, _LARGEST_SHARES, strict=False))):
+            if len(data := difference(other, content)) < alone_bytes * share:
+                return Blob(digest, data, start.pk)
+        return None
 
 
 class Run(models.Model):

@@ -1,3 +1,5 @@
+import random
+
 from collectors.launches.launch import Launch
 from collectors.report import Gpu, Outcome
 from dashboard.history.models import Blob, Change
@@ -67,3 +69,16 @@ def test_commits_off_the_branch_are_compared_with_their_own_ancestors(history):
     )
     assert registers_over_time(history, 0, "k") == [(0, 20), (3, 50)]
     assert (history.commit(2).status, history.alerts()) == ("fail", [])
+
+
+def test_a_long_line_of_similar_blobs_reads_back_whole_and_none_is_more_than_two_steps_away(db):
+    dice = random.Random(0)
+    lines, stored, like = [dice.randbytes(16) for _ in range(4000)], {}, None
+    for _ in range(150):
+        for _ in range(20):
+            lines[dice.randrange(len(lines))] = dice.randbytes(16)
+        like = Blob.store(content := b"".join(lines), like)
+        stored[like] = content
+    assert all(Blob.load(digest) == content for digest, content in stored.items())
+    assert not Blob.objects.filter(whole__whole__whole__isnull=False).exists()
+    assert sum(len(it.data) for it in Blob.objects.all()) < sum(map(len, stored.values())) / 12
