@@ -11,6 +11,7 @@ from collectors.config.parse import parse_config
 from collectors.config.text import decode_text
 from collectors.errors import ConfigError
 from dashboard.accounts.roles import Role
+from dashboard.forges.connecting import disconnect
 from dashboard.history.settle import settle
 from dashboard.jobs.models import Job
 from dashboard.jobs.planning import UPLOAD_DEADLINE
@@ -24,7 +25,7 @@ FOR_MAINTAINERS = ("notify", "forks", "whole_push", "rebuild_hours", "poll_secon
 # These decide what the workers run, and who sees it.
 FOR_ADMINISTRATORS = ("config", "builder", "allow_network", "is_public")
 
-_MOST = {"whole_push": MAX_COMMITS_PER_PUSH, "rebuild_hours": 24 * 365, "poll_seconds": 10**7}
+MOST = {"whole_push": MAX_COMMITS_PER_PUSH, "rebuild_hours": 24 * 365, "poll_seconds": 10**7}
 
 
 @transaction.atomic
@@ -55,6 +56,7 @@ def change_settings(project: Project, role: Role, given: Mapping[str, object]) -
 
 def remove_project(project: Project) -> None:
     folder = project.mirror.folder
+    disconnect(project)
     with transaction.atomic():
         project.lock()
         project.delete()
@@ -69,8 +71,8 @@ def _checked(name: str, value: object) -> object:
         if text:
             parse_config(text)
         return text
-    if name in _MOST and isinstance(value, int) and not 0 <= value <= _MOST[name]:
-        raise ConfigError(f"{name} is from 0 to {_MOST[name]:,}.")
+    if name in MOST and isinstance(value, int) and not 0 <= value <= MOST[name]:
+        raise ConfigError(f"{name} is from 0 to {MOST[name]:,}.")
     return value
 
 

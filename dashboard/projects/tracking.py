@@ -42,7 +42,7 @@ class Tracking(msgspec.Struct, kw_only=True):
 
 def track(request: Tracking) -> tuple[Project, Synced]:
     """If anything is wrong, nothing is stored."""
-    project = _project_for(request)
+    project = _project_for(request, name_field="--name")
     is_new, earlier_config, was_following = (
         project.pk is None,
         project.config,
@@ -77,7 +77,7 @@ def track(request: Tracking) -> tuple[Project, Synced]:
 
 def add_project(request: Tracking, config_text: str = "") -> Project:
     """It only asks whether the repository is there, and leaves the first fetch, which can be long, to the sweeper."""
-    project = _project_for(request)
+    project = _project_for(request, name_field="the field Name")
     if project.pk:
         raise ConfigError(f'There is a project "{project}" already. Choose another name.')
     _apply(project, request, is_new=True)
@@ -112,29 +112,30 @@ def _url_of(source: str) -> str:
     return str(path)
 
 
-def _project_for(request: Tracking) -> Project:
+def _project_for(request: Tracking, name_field: str) -> Project:
+    """`name_field` is where the name is typed, for an error to point at."""
     if not request.source.strip() or any(ord(it) < 32 for it in request.source + (request.branch or "")):
         raise ConfigError("Give the repository's URL or path, on one line.")
     url, credentials = split_credentials(_url_of(request.source))
-    project = _named_project(url, request.name)
+    project = _named_project(url, request.name, name_field)
     if credentials or project.url != url:
         project.credentials = credentials
     project.url = url
     return project
 
 
-def _named_project(url: str, name: str | None) -> Project:
+def _named_project(url: str, name: str | None, name_field: str) -> Project:
     if name is None and (project := Project.objects.filter(url=url).order_by("pk").first()):
         return project
     if name is not None and not re.fullmatch(r"[A-Za-z0-9][\w-]{0,63}", name, re.ASCII):
         raise ConfigError(
-            f'--name "{name}": use at most 64 letters, digits, - and _, such as "{_slug(name)}".'
+            f'"{name}" does not fit {name_field}: use at most 64 letters, digits, - and _, such as "{_slug(name)}".'
         )
     slug = name or _slug(re.split("[/:]", url.removesuffix(".git").rstrip("/"))[-1])
     project = Project.objects.filter(slug=slug).first() or Project(slug=slug, url=url)
     if project.url != url and name is None:
         raise ConfigError(
-            f'The project "{slug}" already tracks {project.shown_url}. Choose another with --name.'
+            f'The project "{slug}" already tracks {project.shown_url}. Choose another with {name_field}.'
         )
     return project
 

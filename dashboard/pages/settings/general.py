@@ -9,8 +9,14 @@ from dashboard.accounts.roles import Role
 from dashboard.pages.forms import submit
 from dashboard.pages.guards import ACT, FORM, ProjectVisit, project_page
 from dashboard.projects.models import Project
-from dashboard.projects.settings import FOR_ADMINISTRATORS, change_settings, remove_project
+from dashboard.projects.settings import FOR_ADMINISTRATORS, MOST, change_settings, remove_project
 from workers.home import site_url
+
+
+class _Number(forms.IntegerField):
+    def __init__(self, most: int, label: str, help_text: str) -> None:
+        errors = dict.fromkeys(("min_value", "max_value"), f"It is from 0 to {most:,}.")
+        super().__init__(min_value=0, max_value=most, label=label, help_text=help_text, error_messages=errors)
 
 
 class _Settings(forms.Form):
@@ -18,16 +24,18 @@ class _Settings(forms.Form):
         label="Mail failures to", required=False, help_text="Addresses, separated by commas."
     )
     forks = forms.ChoiceField(label="Pull requests from forks", choices=Project.Forks.choices)
-    whole_push = forms.IntegerField(
+    whole_push = _Number(
+        MOST["whole_push"],
         label="Longest push to measure whole",
         help_text="Of a longer one the tip is measured, and a failure is bisected.",
     )
-    rebuild_hours = forms.IntegerField(
+    rebuild_hours = _Number(
+        MOST["rebuild_hours"],
         label="Hours between rebuilds of the tip",
         help_text="They catch a compiler upgrade that no commit brought. 0: never.",
     )
-    poll_seconds = forms.IntegerField(
-        label="Seconds between polls", help_text="They cover missed webhooks. 0: never."
+    poll_seconds = _Number(
+        MOST["poll_seconds"], label="Seconds between polls", help_text="They cover missed webhooks. 0: never."
     )
     builder = forms.ChoiceField(label="Who builds", choices=Project.Builder.choices)
     is_public = forms.BooleanField(label="Anybody may read it", required=False)
@@ -53,7 +61,13 @@ def general(visit: ProjectVisit) -> HttpResponse:
     form = _Settings(visit.request.POST or None, initial=initial)
     for name in FOR_ADMINISTRATORS:
         form.fields[name].disabled = visit.role < Role.ADMINISTRATOR
-    if submit(form, lambda **given: change_settings(project, visit.role, given)):
+
+    def save(**given: object) -> None:
+        # A disabled field holds what was stored when the request began, which is no wish of the visitor's.
+        own = {name: value for name, value in given.items() if not form.fields[name].disabled}
+        change_settings(project, visit.role, own)
+
+    if submit(form, save):
         return visit.done("Saved.", visit.url("settings"))
     page = site_url() + project.get_absolute_url()
     badge = f"[![Boundwatch]({site_url()}{visit.url('badge')})]({page})"
