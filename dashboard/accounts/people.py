@@ -40,6 +40,18 @@ def save_user(
     return user
 
 
+def site_administrator() -> User:
+    """The account of whoever runs the server. Nobody is promoted for being called "admin"."""
+    administrators = User.objects.filter(is_superuser=True, is_active=True).order_by("pk")
+    name, tried = "admin", 1
+    while True:
+        user, _ = User.objects.get_or_create(username=name, defaults={"is_superuser": True, "password": "!"})
+        if found := administrators.filter(pk=user.pk).first() or administrators.first():
+            return found
+        tried += 1
+        name = f"admin-{tried}"
+
+
 def find_user(username: str) -> User:
     if "\0" not in username and (user := User.objects.filter(username=username).first()):
         return user

@@ -1,4 +1,4 @@
-"""Who may do what. Every route asks here, through `pages/guards.py` or `api/guards.py`."""
+"""Who may do what. Every route asks here, through `pages/guards.py` or `api/core.py`."""
 
 from dataclasses import dataclass
 from enum import IntEnum

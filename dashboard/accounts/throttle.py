@@ -9,6 +9,7 @@ from django.utils import timezone
 from dashboard.accounts.models import SignInAttempt
 
 WINDOW = timedelta(minutes=15)
+REFUSAL = f"Too many attempts. Try again in {WINDOW.seconds // 60} minutes."
 
 # The first limit is low, and cannot lock a person out from elsewhere.
 _MOST_FOR_BOTH, _MOST_FOR_AN_ADDRESS, _MOST_FOR_A_NAME = 5, 30, 50

@@ -38,8 +38,10 @@ def user_of(visitor: Visitor) -> User:
     return visitor.user
 
 
-def writer_of(visitor: Visitor) -> User:
-    """For a change to one's own account."""
+def writer_of(visitor: Visitor, project: Project) -> User:
+    """For a change to one's own choices in a project."""
+    if visitor.token and visitor.token.project_id not in (None, project.pk):
+        raise PermissionDenied("This token is for another project.")
     if visitor.token and visitor.token.scope == Token.Scope.READ:
         raise PermissionDenied("This token can only read.")
     return user_of(visitor)

@@ -5,7 +5,7 @@ from ninja import Field, Query, Schema
 
 from dashboard.accounts.people import find_user, set_role
 from dashboard.accounts.roles import Role
-from dashboard.accounts.visitors import administrator_of, project_for, writer_of
+from dashboard.accounts.visitors import administrator_of, project_for, user_of, writer_of
 from dashboard.api.core import Body, Items, Paging, Text, api, project_of, visitor
 from dashboard.history.browsing import latest_runs
 from dashboard.history.trends import recent_runs
@@ -71,8 +71,15 @@ class RoleIn(Body):
     role: Literal["viewer", "maintainer"] | None
 
 
+_Level = Literal["nothing", "failures", "warnings", "everything"]
+
+
 class LevelIn(Body):
-    level: Literal["nothing", "failures", "warnings", "everything"]
+    level: _Level
+
+
+class LevelOut(Schema):
+    level: _Level | None
 
 
 @api.get("/projects", response=Items[ProjectOut])
@@ -140,7 +147,15 @@ def put_member(request: HttpRequest, slug: str, username: str, body: RoleIn) -> 
     set_role(project_of(request, slug, Role.ADMINISTRATOR), find_user(username), body.role)
 
 
+@api.get("/projects/{slug}/subscription", response=LevelOut)
+def get_subscription(request: HttpRequest, slug: str) -> object:
+    """What the caller is mailed about. It is null until they choose."""
+    subscriptions = project_of(request, slug).subscriptions.filter(user=user_of(visitor(request)))
+    return {"level": subscriptions.values_list("level", flat=True).first()}
+
+
 @api.put("/projects/{slug}/subscription", response={204: None})
 def put_subscription(request: HttpRequest, slug: str, body: LevelIn) -> None:
     """What the caller is mailed about."""
-    subscribe(project_of(request, slug), writer_of(visitor(request)), body.level)
+    project = project_of(request, slug)
+    subscribe(project, writer_of(visitor(request), project), body.level)

@@ -54,10 +54,12 @@ def account(visit: Visit) -> HttpResponse:
         del form.fields["current"]
 
     def change(password: str, current: str | None = None) -> None:
-        if current is not None and not (
-            throttle.may_try(visit.request, user.username) and user.check_password(current)
-        ):
-            raise ConfigError("The current password is wrong, or was tried too often.")
+        if current is not None:
+            if not throttle.may_try(visit.request, user.username):
+                raise ConfigError(throttle.REFUSAL)
+            if not user.check_password(current):
+                raise ConfigError("The current password is wrong.")
+            throttle.forgive(visit.request, user.username)
         update_session_auth_hash(visit.request, save_user(user, password=password))
 
     if submit(form, change):

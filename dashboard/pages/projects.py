@@ -6,10 +6,12 @@ from django.http import HttpResponse
 
 from dashboard.accounts.roles import Role
 from dashboard.alerts.groups import count_groups
+from dashboard.pages.export import export, wants_export
 from dashboard.pages.forms import submit
 from dashboard.pages.guards import FORM, Visit, site_page
 from dashboard.projects.models import DEFAULT_LAST, Commit, Project
 from dashboard.projects.tracking import Tracking, add_project
+from dashboard.records.history import ProjectRecord
 
 
 class _NewProject(forms.Form):
@@ -31,11 +33,17 @@ class _NewProject(forms.Form):
 @site_page(Role.PUBLIC)
 def projects(visit: Visit) -> HttpResponse:
     tip = Commit.objects.filter(project=OuterRef("pk"), on_branch=True).order_by("-depth")
-    rows = visit.visitor.projects().annotate(
-        status=Subquery(tip.values("status")[:1]), subject=Subquery(tip.values("subject")[:1])
-    )
+    of_tip = {name: Subquery(tip.values(name)[:1]) for name in ("status", "sha", "subject")}
+    rows = visit.visitor.projects().annotate(**of_tip).order_by("slug")
     counts = count_groups(visit.visitor.projects())
-    return visit.render("projects", projects=[(it, counts[it.pk]) for it in rows.order_by("slug")])
+    if wants_export(visit):
+        records = (
+            {name: getattr(it, name) for name in ("slug", "branch", "is_public", *of_tip)}
+            | {"alerts": counts[it.pk]}
+            for it in rows
+        )
+        return export(visit, "projects", ProjectRecord, records)
+    return visit.render("projects", projects=[(it, counts[it.pk]) for it in rows])
 
 
 @site_page(Role.ADMINISTRATOR, FORM)

@@ -14,6 +14,16 @@ Status = Literal["pending", "pass", "warn", "fail", "error"]
 AlertState = Literal["open", "acknowledged", "resolved"]
 
 
+class ProjectRecord(TypedDict):
+    slug: str
+    branch: str
+    is_public: bool
+    status: Status | None
+    sha: str | None
+    subject: str | None
+    alerts: int  # groups that are not resolved
+
+
 class CommitRecord(TypedDict):
     sha: str
     status: Status

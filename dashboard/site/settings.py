@@ -1,4 +1,4 @@
-"""Everything that a user can set comes from the environment; docs/server.md lists it."""
+"""Everything that a user can set comes from the environment; docs/environment.md lists it."""
 
 import importlib.util
 import os

@@ -14,6 +14,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from dashboard.accounts import provider, throttle
+from dashboard.accounts.people import site_administrator
 from workers.home import site_url
 
 LINK_LIFETIME = timedelta(hours=12)
@@ -24,10 +25,7 @@ _NEXT = "next_after_sign_in"
 
 def sign_in_link(user: User | None = None) -> str:
     """With no user, the administrator's. A new password ends every link."""
-    if user is None:
-        user, _ = User.objects.get_or_create(
-            username="admin", defaults={"is_superuser": True, "password": "!"}
-        )
+    user = user or site_administrator()
     token = signing.dumps([user.pk, user.get_session_auth_hash()[:16]], salt=_SALT)
     return site_url() + reverse("sign-in-link", args=[token])
 
@@ -45,9 +43,7 @@ def sign_in(request: HttpRequest, token: str | None = None) -> HttpResponse:
         return _page(request)
     username, password = request.POST.get("username", ""), request.POST.get("password", "")
     if not throttle.may_try(request, username):
-        return _page(
-            request, f"Too many attempts. Try again in {throttle.WINDOW.seconds // 60} minutes.", 429
-        )
+        return _page(request, throttle.REFUSAL, 429)
     found = auth.authenticate(request, username=username, password=password)
     if not isinstance(found, User):
         return _page(request, "That name and password do not match.", 403)

@@ -57,6 +57,7 @@ _PROJECT = [
     path("settings/members/", people.members, name="settings-members"),
     path("settings/forge/", forge.forge, name="settings-forge"),
     path("settings/forge/test/", forge.test, name="test-forge"),
+    path("settings/forge/secret/", forge.renew_secret, name="renew-forge-secret"),
     path("settings/forge/disconnect/", forge.disconnect, name="disconnect-forge"),
     path("settings/hooks/", hooks.hooks, name="settings-hooks"),
     re_path(rf"^settings/hooks/{_number('hook_id')}/remove/$", hooks.remove, name="remove-hook"),
