@@ -2,9 +2,11 @@
 
 import contextlib
 
+import httpx
 import pytest
 
 from tests.support import services, tools
+from tests.support.command import boundwatch
 from tests.support.services import Inbox, wait_for
 from tests.support.site import Site, browser_page
 
@@ -102,3 +104,24 @@ def test_a_refused_launch_is_recorded(tmp_path, repo, nvcc):
         assert (finding["rule"], finding["evidence"]) == ("registers", "observed")
         assert finding["driver_error"] == "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES"
         assert "the GPU launched 1 and refused 0" in site.get(f"/p/project/c/{good}/").text
+
+
+@pytest.mark.gpu
+def test_a_kernel_that_spills_is_slower_and_a_worker_tunes_it_back(tmp_path, repo, nvcc):
+    tools.h100()
+    for side in ("good", "bad"):
+        repo.commit_case("spill-regression", side)
+    with Site(tmp_path).serving() as site:
+        site.track(repo.path, "--public")
+        assert site.statuses("project", 2) == ["pass", "warn"]
+        boundwatch("user", "tuner", "--maintainer=project", env=site.env)
+        token = boundwatch(
+            "token", "create", "--scope=write", "--user=tuner", "--name=t", env=site.env
+        ).stdout
+        path = f"/api/v1/projects/project/kernels/{site.items('project', 'kernels')[0]['id']}"
+        headers = {"Authorization": f"Bearer {token.strip()}"}
+        httpx.post(f"{site.url}{path}/tuning", headers=headers, trust_env=False).raise_for_status()
+        wait_for(lambda: site.get(path).json()["tuning"]["state"] == "done", 300)
+        tuning = site.get(path).json()["tuning"]["result"]
+        assert tuning["candidates"][tuning["winner"]]["gain"] > 0.5
+        assert "__launch_bounds__" in tuning["patch"]
