@@ -10,7 +10,7 @@ from ninja import Query, Schema
 from dashboard.accounts.roles import Role
 from dashboard.api.core import Body, Id, Items, Paging, Text, api, project_of
 from dashboard.forges.client import Connection
-from dashboard.forges.connecting import check_connection, connect
+from dashboard.forges.connecting import check_connection, connect, disconnect, renew_webhook_secret
 from dashboard.forges.models import Forge
 from dashboard.hooks.models import Delivery, Hook
 from dashboard.hooks.sending import add_hook, resend
@@ -81,7 +81,14 @@ def put_forge(request: HttpRequest, slug: str, body: ForgeIn) -> Forge:
 @api.delete("/projects/{slug}/forge", response={204: None})
 def delete_forge(request: HttpRequest, slug: str) -> None:
     """For administrators."""
-    get_forge(request, slug).delete()
+    disconnect(get_forge(request, slug).project)
+
+
+@api.post("/projects/{slug}/forge/secret", response=ForgeOut)
+def renew_forge_secret(request: HttpRequest, slug: str) -> Forge:
+    """For administrators. The old secret of the webhook is refused from now on."""
+    renew_webhook_secret(forge := get_forge(request, slug))
+    return forge
 
 
 @api.post("/projects/{slug}/forge/test", response={204: None})

@@ -52,6 +52,7 @@ class Status(msgspec.Struct, kw_only=True):
     description: str
     url: str
     ref: str  # that holds the commit, by which GitLab finds its pipeline
+    other_refs: list[str] = []  # where pull requests share the commit
 
 
 class Comment(msgspec.Struct):

@@ -1,47 +1,78 @@
-"""Connect a project to its forge."""
+"""Connect a project to its forge, and disconnect it."""
 
 import re
 import secrets
+import time
 from urllib.parse import urlsplit
 
+import msgspec
+from django.conf import settings
 from django.db import transaction
+from django.db.models import Q
 
 from collectors.errors import ConfigError, suggestion
-from dashboard.forges.client import Connection, ForgeError
+from dashboard.forges.client import Client, Connection, ForgeError, Status, signature
 from dashboard.forges.kinds import KINDS
 from dashboard.forges.models import Forge, ForgeWrite
+from dashboard.forges.statuses import ended
 from dashboard.outbox.sending import again
 from dashboard.projects.models import Project
+from dashboard.pulls.models import Pull
+
+_FAREWELL_SECONDS = 30  # somebody is waiting for the answer
+
+
+class BadField(ConfigError):
+    """`field` is one of a Connection's, so that a command can say which option gives it."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
 
 
 def connect(project: Project, kind: str, given: Connection) -> Forge:
-    """Nothing is stored unless it works. Secrets that are left out stay, as long as the address does."""
-    forge = Forge.objects.filter(project=project).first() or Forge(
-        project=project, webhook_secret=secrets.token_hex(24), marker=secrets.token_hex(16)
-    )
+    """Nothing is stored unless it works. A token or an App that is left out stays, as long as the address does."""
+    forge = Forge.objects.filter(project=project).first() or Forge(project=project, marker=_marker(project))
     place = (kind, given.url.strip().rstrip("/"), given.repository.strip().strip("/").removesuffix(".git"))
-    is_same_host, has_moved = (
-        place[:2] == (forge.kind, forge.url),
-        place != (forge.kind, forge.url, forge.repository),
-    )
+    has_moved = place != (forge.kind, forge.url, forge.repository)
+    kept = forge.connection if place[:2] == (forge.kind, forge.url) else Connection("", "")
     forge.kind, forge.url, forge.repository = place
-    forge.token = given.token.strip() or (forge.token if is_same_host else "")
-    forge.app_id = given.app_id.strip()
-    forge.app_key = given.app_key.strip() or (forge.app_key if is_same_host and forge.app_id else "")
-    forge.webhook_secret = forge.webhook_secret or secrets.token_hex(24)
+    forge.app_id = given.app_id.strip() or ("" if given.token.strip() else kept.app_id)
+    forge.app_key = given.app_key.strip() or (kept.app_key if forge.app_id else "")
+    forge.token = "" if forge.app_id else given.token.strip() or kept.token
+    forge.webhook_secret = forge.webhook_secret or _new_secret()
     _validate(forge)
     check_connection(forge)
     with transaction.atomic():
+        project.lock()
         forge.error, forge.paused_until, forge.listed_at = "", None, None
         forge.save()
         if has_moved:
-            forge.writes.exclude(target__startswith="#").delete()
-            forge.writes.update(comment_id="")
+            _forget_what_it_shows(forge)
         forge.writes.exclude(state=ForgeWrite.State.SENT).update(**again())
-        if tip := project.branch_commits().first():
-            project.commits.filter(pk=tip.pk).update(is_unsettled=True)
+        heads = project.pulls.filter(state=Pull.State.OPEN).values_list("head", flat=True)
+        tip = project.branch_commits().values_list("pk", flat=True)[:1]
+        project.commits.filter(pk__in=[*heads, *tip]).update(is_unsettled=True)
         project.ask_for_fetch()
     return forge
+
+
+def disconnect(project: Project) -> int:
+    """Returns how many statuses may be left pending. No outbox can wait for the forge, since its token goes."""
+    with transaction.atomic():
+        project.lock()
+        if not (forge := Forge.objects.filter(project=project).first()):
+            return 0
+        unfinished = Q(state=ForgeWrite.State.QUEUED) | Q(content__state="pending")
+        rows = forge.writes.filter(unfinished).exclude(target__startswith="#").order_by("-pk")
+        statuses = [ended(msgspec.convert(it.content, Status), "Boundwatch was disconnected.") for it in rows]
+        forge.delete()
+    return len(statuses) - _send_at_once(forge.client(), statuses)
+
+
+def renew_webhook_secret(forge: Forge) -> None:
+    forge.webhook_secret, forge.heard_at = _new_secret(), None
+    forge.save(update_fields=["webhook_secret", "heard_at"])
 
 
 def check_connection(forge: Forge) -> None:
@@ -49,6 +80,40 @@ def check_connection(forge: Forge) -> None:
         forge.client().check_access()
     except ForgeError as error:
         raise ConfigError(str(error)) from None
+
+
+def _new_secret() -> str:
+    return secrets.token_hex(24)
+
+
+def _marker(project: Project) -> str:
+    """The same each time that it is connected, so that the comments from before are found again."""
+    return signature(settings.ENCRYPTION_KEY, f"comments of {project.slug}".encode())[:32]
+
+
+def _forget_what_it_shows(forge: Forge) -> None:
+    """Each pull request may have a comment of ours, which its row makes the next result look for."""
+    forge.writes.filter(state=ForgeWrite.State.SENT).delete()
+    forge.writes.update(comment_id="")
+    numbers = forge.project.pulls.filter(queue_ref="").values_list("number", flat=True)
+    rows = [
+        ForgeWrite(forge=forge, target=f"#{it}", content={}, state=ForgeWrite.State.SENT) for it in numbers
+    ]
+    ForgeWrite.objects.bulk_create(rows, batch_size=500, ignore_conflicts=True)
+
+
+def _send_at_once(client: Client, statuses: list[Status]) -> int:
+    sent, deadline = 0, time.monotonic() + _FAREWELL_SECONDS
+    for status in statuses:
+        try:
+            client.set_status(status)
+            sent += 1
+        except ForgeError as error:
+            if error.is_outage:
+                break
+        if time.monotonic() > deadline:
+            break
+    return sent
 
 
 def _validate(forge: Forge) -> None:
@@ -59,13 +124,15 @@ def _validate(forge: Forge) -> None:
     if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./~-]*)?", forge.url, re.ASCII) or not _has_host(
         forge.url
     ):
-        raise ConfigError("The forge's address must look like https://github.com.")
+        raise BadField("url", "The forge's address must look like https://github.com.")
     if not re.fullmatch(r"[\w.+-]+(/[\w.+-]+)+", forge.repository, re.ASCII) or ".." in forge.repository:
-        raise ConfigError("The repository's name must look like team/kernels.")
+        raise BadField("repository", "The repository's name must look like team/kernels.")
     if forge.app_id and (forge.kind != "github" or not forge.app_key):
-        raise ConfigError("An App is GitHub's alone, and needs its private key.")
+        raise BadField("app_key", "An App is GitHub's alone, and needs its private key.")
+    if forge.app_key and not forge.app_id:
+        raise BadField("app_id", "A private key needs its App's ID, and no token.")
     if not forge.app_id and not re.fullmatch(r"[!-~]+", forge.token):
-        raise ConfigError("Give a token. It has no spaces, and only ASCII characters.")
+        raise BadField("token", "Give a token. It has no spaces, and only ASCII characters.")
 
 
 def _has_host(url: str) -> bool:

@@ -89,14 +89,14 @@ class GitLab(Client):
             "name": status.context,
             "description": status.description[:_MAX_TEXT],
             "target_url": status.url,
-            "ref": status.ref,
         }
-        try:
-            self._call("POST", f"/statuses/{status.sha}", object, json=body)
-        except ForgeError as error:
-            # It is pending already.
-            if not (error.status == 400 and "Cannot transition status" in str(error)):
-                raise
+        for ref in (status.ref, *status.other_refs):
+            try:
+                self._call("POST", f"/statuses/{status.sha}", object, json=body | {"ref": ref})
+            except ForgeError as error:
+                is_so_already = status.state == "pending" and "Cannot transition status" in str(error)
+                if not is_so_already:
+                    raise
 
     def create_comment(self, number: int, body: str) -> int:
         return self._call("POST", f"/merge_requests/{number}/notes", Comment, json={"body": body}).id

@@ -19,6 +19,7 @@ _STATES: dict[str, State] = {
     "fail": "failure",
     "error": "error",
 }
+_WORST_FIRST = ("fail", "error", "pending", "warn", "pass")
 
 
 def show_commit(forge: Forge, commit: Commit, is_tip: bool) -> None:
@@ -42,20 +43,34 @@ def show_commit(forge: Forge, commit: Commit, is_tip: bool) -> None:
     want_status(forge, status)
 
 
-def show_pull(forge: Forge, pull: Pull) -> None:
+def show_head(forge: Forge, head: Commit) -> None:
+    """A forge keeps statuses by commit, so the open pull requests that share a head show their worst."""
+    pulls = head.pulls.filter(state=Pull.State.OPEN).defer("packed_result").order_by("pk")
+    worst = min(pulls, key=lambda it: _WORST_FIRST.index(it.status))
+    # A fork may call its branch "main" too.
+    refs = [forge.client().pull_ref(it.number) if it.is_fork else it.branch for it in pulls]
+    if (shown := wanted_status(forge, head.sha, PULL_CONTEXT)) and shown.state == "pending":
+        refs += [shown.ref, *shown.other_refs]  # or GitLab would keep one that has closed pending
+    ref, *other_refs = dict.fromkeys(refs)
     status = Status(
-        sha=pull.head.sha,
+        sha=head.sha,
         context=PULL_CONTEXT,
-        state=_STATES[pull.status],
-        description=pull.summary,
-        url=site_url() + pull.get_absolute_url(),
-        # A fork may call its branch "main" too.
-        ref=forge.client().pull_ref(pull.number) if pull.is_fork else pull.branch,
+        state=_STATES[worst.status],
+        description=f"{worst} into {worst.target}: {worst.summary}" if len(pulls) > 1 else worst.summary,
+        url=site_url() + worst.get_absolute_url(),
+        ref=ref,
+        other_refs=other_refs,
     )
     want_status(forge, status)
 
 
 def end_pending(forge: Forge, sha: str, reason: str) -> None:
     """For a commit whose pull request will get no result."""
-    if (status := wanted_status(forge, sha, PULL_CONTEXT)) and status.state == "pending":
-        want_status(forge, replace(status, state="error", description=f"Not checked: {reason}"))
+    if status := wanted_status(forge, sha, PULL_CONTEXT):
+        want_status(forge, ended(status, reason))
+
+
+def ended(status: Status, reason: str) -> Status:
+    """A result stays as it is."""
+    is_pending = status.state == "pending"
+    return replace(status, state="error", description=f"Not checked: {reason}") if is_pending else status

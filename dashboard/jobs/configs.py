@@ -43,6 +43,12 @@ def held_to_base(project: Project, fork: CommitConfig, base_sha: str) -> CommitC
     return fork._replace(text=text)
 
 
+def is_held_to_base(project: Project, text: str, base_sha: str) -> bool:
+    """Whether a config that a fork was built by says what counts as this base does."""
+    held = held_to_base(project, CommitConfig(text, True), base_sha)
+    return not held.problem and parse_config(held.text) == parse_config(text)
+
+
 @lru_cache(maxsize=2048)
 def _config(mirror: Path, sha: str, kept: str) -> CommitConfig:
     own = read_file(mirror, sha, CONFIG_FILE)

@@ -8,14 +8,14 @@ from collectors.config.parse import parse_config
 from collectors.rules.findings import Finding, Status, plural, worst
 from collectors.rules.judge import counterparts, judge
 from dashboard.forges.outbox import want_comment
-from dashboard.forges.statuses import show_pull
+from dashboard.forges.statuses import show_head
 from dashboard.history.blame import ask_for_control, control_run, differ, toolchain_change
 from dashboard.history.judging import complete_run, find_base
-from dashboard.history.models import Run
+from dashboard.history.models import Blob, Run
 from dashboard.history.storage import assessment_of
 from dashboard.history.tables import table_of
 from dashboard.hooks.events import pull_checked
-from dashboard.jobs.configs import config_of
+from dashboard.jobs.configs import config_of, is_held_to_base
 from dashboard.jobs.later import offer_advice
 from dashboard.jobs.models import Job
 from dashboard.projects.models import Commit, Project
@@ -32,7 +32,8 @@ class _Waiting(Exception):
 
 def judge_pulls(project: Project, commits: list[Commit]) -> None:
     """Those whose head or merge base is among the commits."""
-    for pull in project.pulls.filter(Q(head__in=commits) | Q(base__in=commits), state=Pull.State.OPEN):
+    pulls = project.pulls.filter(Q(head__in=commits) | Q(base__in=commits), state=Pull.State.OPEN)
+    for pull in pulls:
         was = pull.status, pull.summary
         try:
             result = _result(pull)
@@ -43,12 +44,12 @@ def judge_pulls(project: Project, commits: list[Commit]) -> None:
         pull.result = result
         pull.save(update_fields=["status", "summary", "packed_result"])
         _tell(pull, result, is_news=was != (pull.status, pull.summary))
+    if forge := project.connected_forge:
+        for head in dict.fromkeys(pull.head for pull in pulls):
+            show_head(forge, head)
 
 
 def _tell(pull: Pull, result: PullResult, is_news: bool) -> None:
-    forge = pull.project.connected_forge
-    if forge:
-        show_pull(forge, pull)
     if pull.status == "pending":
         return
     if is_news:
@@ -57,7 +58,7 @@ def _tell(pull: Pull, result: PullResult, is_news: bool) -> None:
         for build in result.builds:
             if rules := [it.rule for it in build.counted]:
                 offer_advice(Run.objects.get(pk=build.run_id), rules)
-        if forge:
+        if forge := pull.project.connected_forge:
             want_comment(forge, pull.number, comment_of(pull, result), is_worth_a_comment(result))
 
 
@@ -75,8 +76,10 @@ def _result(pull: Pull) -> PullResult:
     result.errors = (
         [head.problem] if head.problem else [it for own in result.builds for it in own.verdict.errors]
     )
-    if not result.errors and {run.build for run in runs} < set(head.builds):
+    if not result.errors and not (runs and {run.build for run in runs} >= set(head.builds)):
         result.errors = ["Not all of its builds were measured."]
+    if not result.errors and (rival := _rival(pull, list(runs))):
+        result.errors = [f"It was built for {rival}, whose base has another config. Close one of the two."]
     known = {it.get("key") for it in base.config_findings} if base else set()
     result.config_findings = [
         it for it in msgspec.convert(head.config_findings, list[Finding]) if it.key not in known
@@ -87,6 +90,17 @@ def _result(pull: Pull) -> PullResult:
             eased = list(loosenings(parse_config(before.text), parse_config(after.text)))
             result.loosenings, result.ignored_loosenings = ([], eased) if head.trusted_sha else (eased, [])
     return result
+
+
+def _rival(pull: Pull, runs: list[Run]) -> Pull | None:
+    """A fork's commit is built by one base's config, and must not borrow a laxer one from a second pull request."""
+    if not (pull.head.trusted_sha and pull.base):
+        return None
+    other = pull.head.pulls.filter(state=Pull.State.OPEN).exclude(base=pull.base).order_by("-pk").first()
+    configs = (Blob.load(run.job.config_id).decode() for run in runs)
+    if other and not all(is_held_to_base(pull.project, it, pull.base.sha) for it in configs):
+        return other
+    return None
 
 
 def _build_result(pull: Pull, run: Run) -> BuildResult:

@@ -8,7 +8,7 @@ from collectors.errors import ConfigError
 from dashboard.forges.statuses import end_pending
 from dashboard.history.models import Blob
 from dashboard.history.settle import settle
-from dashboard.jobs.configs import config_of
+from dashboard.jobs.configs import config_of, is_held_to_base
 from dashboard.jobs.models import Batch, Job
 from dashboard.jobs.planning import cancel_commit, lacks_a_result, new_batch, plan_commit, trust
 from dashboard.projects.graph import first_parent_line, track_commits
@@ -16,13 +16,13 @@ from dashboard.projects.models import Commit, Project
 from dashboard.pulls.models import Pull
 
 
-def move_to(pull: Pull, head_sha: str, base_sha: str | None) -> None:
+def move_to(pull: Pull, head_sha: str, base_sha: str | None, is_fork: bool) -> None:
     """Call it with the project locked."""
     project, earlier = pull.project, (pull.head, pull.base) if pull.pk else (None, None)
-    was_open = pull.pk and pull.state == Pull.State.OPEN
+    was_alike = pull.pk and pull.state == Pull.State.OPEN and pull.is_fork == is_fork
     pull.base = _row(project, base_sha) if base_sha else None
-    pull.head, pull.state = _row(project, head_sha), Pull.State.OPEN
-    if was_open and earlier == (pull.head, pull.base):
+    pull.head, pull.state, pull.is_fork = _row(project, head_sha), Pull.State.OPEN, is_fork
+    if was_alike and earlier == (pull.head, pull.base):
         pull.save()
         return
     pull.updated_at = timezone.now()
@@ -87,18 +87,25 @@ def _start(pull: Pull) -> None:
     if is_held and base:
         head.trusted_sha = base.sha
         head.save(update_fields=["trusted_sha"])
-        config = config_of(project, head.sha, base.sha)
-        alike = head.jobs.filter(task=Job.Task.MEASURE, config=Blob.store(config.text.encode()))
-        is_uploaded = project.builder == Project.Builder.CI and head.builds and not head.problem
-        if not is_uploaded and (head.problem or not alike.exclude(state=Job.State.CANCELLED).exists()):
-            plan_commit(head, batch, config)
+        if head.problem or not _is_planned_for(head, base):
+            plan_commit(head, batch, config_of(project, head.sha, base.sha))
+
+
+def _is_planned_for(head: Commit, base: Commit) -> bool:
+    """Only its newest jobs count: their runs replace the others'."""
+    jobs = head.jobs.filter(task=Job.Task.MEASURE).exclude(state=Job.State.CANCELLED)
+    job = jobs.order_by("-pk").first()
+    return job is not None and is_held_to_base(head.project, Blob.load(job.config_id).decode(), base.sha)
 
 
 def _abandon(commit: Commit, reason: str) -> None:
     """Its jobs go on only if something else has a use for them."""
     commit.refresh_from_db()
     others = commit.project.pulls.filter(state=Pull.State.OPEN)
-    if (forge := commit.project.connected_forge) and not others.filter(head=commit).exists():
+    # The commit's status, and a fork's config, are now theirs alone.
+    for pull in (heirs := others.filter(head=commit)):
+        _start(pull)
+    if (forge := commit.project.connected_forge) and not heirs:
         end_pending(forge, commit.sha, reason)
     if not commit.on_branch and not others.filter(Q(head=commit) | Q(base=commit)).exists():
         cancel_commit(commit, reason)

@@ -31,7 +31,9 @@ class Listing(NamedTuple):
 def list_pulls(forge: Forge) -> Listing:
     """At least all that have changed since the last time."""
     client, found = forge.client(), dict[int, PullInfo]()
-    since = forge.listed_at or timezone.now() - _FORGOTTEN_AFTER
+    # One that we hold to be open may have closed while the forge was disconnected.
+    known = forge.project.pulls.filter(state=Pull.State.OPEN).values_list("updated_at", flat=True)
+    since = forge.listed_at or min([timezone.now() - _FORGOTTEN_AFTER, *known])
     for page in range(1, _MAX_PAGES + 1):
         pulls = client.pulls(page)
         found = {it.number: it for it in pulls} | found
@@ -92,9 +94,9 @@ def _sync_pull(
         project.lock()
         key = {"project": project, "number": info.number, "queue_ref": queue_ref}
         pull = Pull.objects.filter(**key).first() or Pull(**key)
-        for name, value in {**texts, "target_sha": target_sha, "is_fork": is_fork}.items():
+        for name, value in {**texts, "target_sha": target_sha}.items():
             setattr(pull, name, value)
-        move_to(pull, info.sha, base_sha)
+        move_to(pull, info.sha, base_sha, is_fork)
         settle(project)
 
 

@@ -11,13 +11,14 @@ from django.utils import timezone
 
 from collectors.errors import ConfigError
 from dashboard.forges.client import Connection, signature
-from dashboard.forges.connecting import connect
+from dashboard.forges.connecting import connect, disconnect
 from dashboard.forges.github import GitHub
 from dashboard.forges.kinds import guess_forge
 from dashboard.forges.models import ForgeWrite
 from dashboard.forges.outbox import deliver_writes
 from dashboard.models import Forge, Job, Project
 from dashboard.outbox.sending import again
+from dashboard.sweeper import settle_leftovers
 from tests.support.forges import TOKEN, Pull
 from tests.support.github_schemas import webhook_payload
 from tests.support.team import BAD, GOOD
@@ -160,6 +161,7 @@ def test_a_github_app_trades_its_key_for_a_token(team, hub):
     with pytest.raises(ConfigError, match="not an RSA key"):
         connect(team.track().project, "github", Connection(hub.url, "team/kernels", "", "42", "nonsense"))
     connect(team.project, "github", Connection(hub.url, "team/kernels", "", "42", pem.decode()))
+    assert connect(team.project, "github", Connection(hub.url, "team/kernels")).app_id == "42"
     sha = team.push(1)
     assert team.work().forge.states(sha)[-1] == "success"
     assert len([it for it in hub.requests if it.path.endswith("/access_tokens")]) == 1
@@ -184,6 +186,30 @@ def test_a_connection_that_does_not_work_is_explained_and_not_stored(team, lab, 
             Connection(**{"url": lab.url, "repository": "team/kernels", "token": TOKEN} | change),
         )
     assert not Forge.objects.exists()
+
+
+def test_disconnecting_leaves_nothing_pending_and_connecting_again_keeps_the_one_comment(green, admin_client):
+    green.push(1, BAD)
+    fixed, tip = green.work().push(1, GOOD), green.commit()
+    green.look()
+    admin_client.post("/p/project/settings/forge/disconnect/")
+    assert green.forge.states(fixed) == green.forge.states(tip, "boundwatch/branch") == ["pending", "failed"]
+    green.work().connect(green.forge)
+    settle_leftovers()
+    (comment,) = green.look().forge.bodies(1)
+    assert ("no new failure" in comment, green.forge.states(fixed)[-1]) == (True, "success")
+
+
+def test_a_forge_that_is_away_can_still_be_disconnected(green):
+    green.push(1)
+    green.look().forge.faults.append((503, {}))
+    assert (disconnect(green.project), Forge.objects.exists()) == (1, False)
+
+
+def test_a_new_webhook_secret_shuts_out_the_old_one(green, admin_client):
+    old = Forge.objects.get().webhook_secret
+    admin_client.post("/p/project/settings/forge/secret/")
+    assert [deliver(admin_client, "gitlab", "Push Hook", {}, it) for it in (old, None)] == [403, 202]
 
 
 def test_a_stored_token_is_not_sent_to_another_address(green, hub):

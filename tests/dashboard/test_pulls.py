@@ -8,6 +8,7 @@ from dashboard.models import Job, Mail
 from dashboard.projects.settings import change_settings
 from dashboard.pulls.lifecycle import approve
 from tests.support.figures import config_text, launch_text
+from tests.support.forges import Pull
 from tests.support.team import BAD, BROKEN, CONFIG, GOOD
 
 WAIVER = '[[waiver]]\nkernel = "k"\nrule = "registers"\nreason = "Trust me"\n'
@@ -122,6 +123,40 @@ def test_closing_it_cancels_its_jobs_and_reopening_measures_it(green):
     green.repo.git("branch", "topic-1", sha)
     green.close(1, "open")
     assert green.work().forge.states(sha)[-1] == "success"
+
+
+@pytest.mark.parametrize("leaves", ["closes", "moves on"])
+def test_pull_requests_with_one_head_show_the_worst_until_that_one_leaves(green, leaves):
+    sha = green.push(1, BAD)
+    green.repo.git("branch", "red", sha)
+    sha = green.push(1, BAD)
+    green.repo.git("branch", "copy", sha)
+    green.forge.pulls[2] = Pull(2, sha, "copy", False, target="red")
+    assert [green.work().pull(it).status for it in (1, 2)] == ["fail", "pass"]
+    assert [green.forge.states(sha, ref=it)[-1] for it in ("topic-1", "copy")] == ["failed", "failed"]
+    assert green.forge.statuses[-1]["description"].startswith("#1 into main: 1 new failure")
+    assert "success" not in green.forge.states(sha)
+    green.close(1) if leaves == "closes" else green.push(1, BAD)
+    assert green.work().forge.states(sha, ref="copy")[-1] == "success"
+
+
+def test_a_fork_cannot_borrow_a_laxer_config_from_a_second_pull_request(green):
+    change_settings(green.project, Role.MAINTAINER, {"forks": "build"})
+    green.repo.git("branch", "old", green.commit(config=CONFIG + WAIVER))
+    green.commit()
+    sha = green.push(1, BAD, is_fork=True)
+    green.work().forge.pulls[2] = Pull(2, sha, "main", True, target="old")
+    assert "built for #2" in green.work().pull().summary
+    green.close(2)
+    assert (green.work().pull().status, "success" in green.forge.states(sha)) == ("fail", False)
+
+
+def test_a_head_that_stops_being_a_strangers_is_built_and_not_passed_unseen(green):
+    sha = green.push(1, BAD, is_fork=True)
+    green.forge.pulls[1].is_fork = False
+    green.work().repo.git("branch", "adopted", sha)
+    green.commit()
+    assert green.work().pull().status == "fail"
 
 
 def test_looking_again_does_no_double_work(green):

@@ -20,6 +20,7 @@ class Pull:
     is_fork: bool
     state: str = "open"
     title: str = "A change"
+    target: str = "main"
     updated_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
@@ -29,11 +30,12 @@ class _Forge(Server):
         self.pulls, self.statuses, self.comments = {}, [], {}
         self.loses_next_answer = False
 
-    def states(self, sha, context="boundwatch"):
+    def states(self, sha, context="boundwatch", ref=None):
         return [
             it["state"]
             for it in self.statuses
             if (it["sha"], it.get("context", it.get("name"))) == (sha, context)
+            and ref in (None, it.get("ref"))
         ]
 
     def bodies(self, number):
@@ -102,7 +104,7 @@ class GitHub(_Forge):
             "updated_at": pull.updated_at.isoformat(),
             "user": {"login": "contributor"},
             "head": {"ref": pull.branch, "sha": pull.sha, "repo": {"id": 1 + pull.is_fork}},
-            "base": {"ref": "main", "repo": {"id": 1}},
+            "base": {"ref": pull.target, "repo": {"id": 1}},
         }
 
 
@@ -146,7 +148,11 @@ class GitLab(_Forge):
         if path.startswith("/statuses/"):
             status = {"sha": path.rpartition("/")[2], **request.json}
             assert max(len(status["description"]), len(status["target_url"])) <= 255
-            if self.states(status["sha"], status["name"])[-1:] == ["pending"] == [status["state"]]:
+            if (
+                self.states(status["sha"], status["name"], status["ref"])[-1:]
+                == ["pending"]
+                == [status["state"]]
+            ):
                 return 400, {"message": "Cannot transition status via :enqueue from :pending"}
             self.statuses.append(status)
             return 201, {}
@@ -162,7 +168,7 @@ class GitLab(_Forge):
             "author": {"username": "contributor"},
             "sha": pull.sha,
             "source_branch": pull.branch,
-            "target_branch": "main",
+            "target_branch": pull.target,
             "source_project_id": 1 + pull.is_fork,
             "target_project_id": 1,
         }

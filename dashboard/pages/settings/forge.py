@@ -3,11 +3,13 @@ from django.http import HttpResponse
 from django.views.decorators.cache import never_cache
 
 from collectors.errors import ConfigError
+from collectors.rules.findings import plural
 from dashboard.accounts.roles import Role
+from dashboard.forges import connecting
 from dashboard.forges.client import Connection
 from dashboard.forges.connecting import check_connection, connect
 from dashboard.forges.kinds import KINDS, guess_forge
-from dashboard.forges.models import Forge, ForgeWrite
+from dashboard.forges.models import ForgeWrite
 from dashboard.pages.forms import submit
 from dashboard.pages.guards import ACT, FORM, ProjectVisit, project_page
 
@@ -61,6 +63,16 @@ def test(visit: ProjectVisit) -> HttpResponse:
 
 
 @project_page(Role.ADMINISTRATOR, ACT)
+def renew_secret(visit: ProjectVisit) -> HttpResponse:
+    if not (forge := visit.project.connected_forge):
+        raise ConfigError("No forge is connected.")
+    connecting.renew_webhook_secret(forge)
+    return visit.done("The webhook has a new secret. Enter it at the forge.", visit.url("settings-forge"))
+
+
+@project_page(Role.ADMINISTRATOR, ACT)
 def disconnect(visit: ProjectVisit) -> HttpResponse:
-    Forge.objects.filter(project=visit.project).delete()
-    return visit.done("The forge is disconnected, and its token deleted.", visit.url("settings-forge"))
+    text = "The forge is disconnected, and its token deleted."
+    if left := connecting.disconnect(visit.project):
+        text += f" It could not be told of {plural(left, 'commit')}, whose status may stay pending."
+    return visit.done(text, visit.url("settings-forge"))
