@@ -11,20 +11,21 @@ import msgspec
 
 from collectors.builds.log import BuildLog
 from collectors.builds.toolkit import with_compilers
-from collectors.checkouts.git import REPOSITORY_VARIABLES, find_commit, git_text, read_file
+from collectors.checkouts.git import find_commit, git_text, read_file
 from collectors.checkouts.scratch import checkout_top, copy_working_tree
 from collectors.checkouts.snapshot import check_out_snapshot, write_snapshot
 from collectors.checkouts.submodules import Tree
 from collectors.collect import collect, read_artifacts
 from collectors.config.model import CONFIG_FILE, Build, Config
 from collectors.config.parse import parse_config
-from collectors.config.text import decode_text, read_text
-from collectors.detect.files import commit_files, folder_files
-from collectors.detect.guess import Guess, guess_config
-from collectors.errors import BoundwatchError, ConfigError, GitError, ToolError, suggestion
+from collectors.config.text import decode_text
+from collectors.detect.files import commit_files
+from collectors.detect.guess import guess_config
+from collectors.errors import BoundwatchError, GitError, ToolError
 from collectors.hardware.devices import Device
 from collectors.hardware.loading import chosen_image
 from collectors.probe.run import find_gpu
+from collectors.project import build_environment, chosen_builds, find_config
 from collectors.report import Report
 from collectors.rules.assess import Assessment, assess
 from collectors.rules.findings import Finding, Status, worst
@@ -38,6 +39,7 @@ class CheckOptions(msgspec.Struct, kw_only=True):
     builds: Sequence[str] = ()
     use_gpu: bool = True
     in_place: bool = False
+    only_tracked: bool = False  # leave untracked files out of the copy that is built
     progress: Callable[[str], object] = lambda line: None
     echo: Callable[[bytes], object] | None = None
 
@@ -79,10 +81,10 @@ class CheckResult(msgspec.Struct):
 
 def check(folder: Path, options: CheckOptions) -> CheckResult:
     folder = folder.resolve()
-    config, text, guess = _config_of(folder, options)
+    config, text, guess = find_config(folder, options.config, options.only_tracked)
     top = checkout_top(folder)
     result = CheckResult(base=_merge_base(top, options.base) if options.base else None, config_text=text)
-    for build in _chosen_builds(config, options.builds):
+    for build in chosen_builds(config, options.builds):
         options.progress(f"Building {build.name}")
         log = BuildLog(options.echo)
         head = assess(_collect_head(folder, top, config, build, log, options), config)
@@ -126,19 +128,11 @@ def check_files(paths: Sequence[Path], devices: tuple[Device, ...], use_gpu: boo
     return CheckResult([CheckedBuild(assessment, judge(assessment))])
 
 
-def _config_of(folder: Path, options: CheckOptions) -> tuple[Config, str, Guess | None]:
-    if not folder.is_dir():
-        raise ConfigError(f"{folder} is not a folder.")
-    path = options.config or folder / CONFIG_FILE
-    if options.config or os.path.lexists(path):
-        path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-        text = read_text(path)
-        return parse_config(text, str(path)), text, None
-    try:
-        guess = guess_config(folder_files(folder))
-    except ConfigError as error:
-        raise ConfigError(f"There is no {CONFIG_FILE} in {folder}. {error}") from None
-    return parse_config(guess.text), guess.text, guess
+def bases_of(folder: Path, options: CheckOptions) -> dict[str, Assessment]:
+    """By build. A base that does not build is left out, and so excuses nothing."""
+    result = check(folder, options) if options.base else CheckResult()
+    reports = [it.base for it in result.builds if it.base]
+    return {it.build: assess(it, parse_config(result.base_config_text)) for it in reports}
 
 
 def _base_config(tree: Tree, folder: Path, head: str | None, options: CheckOptions) -> str:
@@ -151,13 +145,6 @@ def _base_config(tree: Tree, folder: Path, head: str | None, options: CheckOptio
         return head
     files = commit_files(tree.folder, tree.sha)
     return guess_config(files.inside(str(inside)) if inside.parts else files).text
-
-
-def _chosen_builds(config: Config, names: Sequence[str]) -> list[Build]:
-    known = [build.name for build in config.builds]
-    if unknown := next((name for name in names if name not in known), None):
-        raise ConfigError(f'There is no build "{unknown}".{suggestion(unknown, known, cutoff=0)}')
-    return [build for build in config.builds if not names or build.name in names]
 
 
 def _merge_base(top: Path | None, ref: str) -> str:
@@ -178,18 +165,18 @@ def _collect_head(
 ) -> Report:
     if options.in_place:
         return collect(
-            folder, config, build, _environment(), log, top=top, use_gpu=options.use_gpu, is_fresh=False
+            folder, config, build, build_environment(), log, top=top, use_gpu=options.use_gpu, is_fresh=False
         )
     with tempfile.TemporaryDirectory(prefix="boundwatch-", ignore_cleanup_errors=True) as scratch:
         copy = Path(scratch, (top or folder).name or "checkout")
-        copy_working_tree(top or folder, copy, is_checkout=top is not None)
+        copy_working_tree(top or folder, copy, is_checkout=top is not None, only_tracked=options.only_tracked)
         root = copy / folder.relative_to(top or folder)
-        return collect(root, config, build, _environment(), log, top=copy, use_gpu=options.use_gpu)
+        return collect(root, config, build, build_environment(), log, top=copy, use_gpu=options.use_gpu)
 
 
 def _assess_base(tree: Tree, folder: Path, config: Config, name: str, options: CheckOptions) -> Assessment:
     inside = folder.relative_to(tree.folder)
-    build = _chosen_builds(config, [name])[0]
+    build = chosen_builds(config, [name])[0]
     with tempfile.TemporaryDirectory(prefix="boundwatch-", ignore_cleanup_errors=True) as scratch:
         copy = Path(scratch, "base", tree.folder.name)
         with tempfile.TemporaryFile() as snapshot:
@@ -199,12 +186,9 @@ def _assess_base(tree: Tree, folder: Path, config: Config, name: str, options: C
         if not (copy / inside).is_dir():
             raise GitError(f"It has no folder {inside}.")
         log = BuildLog(options.echo)
-        report = collect(copy / inside, config, build, _environment(), log, top=copy, use_gpu=options.use_gpu)
+        report = collect(
+            copy / inside, config, build, build_environment(), log, top=copy, use_gpu=options.use_gpu
+        )
     if not report.is_complete:
         raise BoundwatchError(report.error or str(report.problems[0]))
     return assess(report, config)
-
-
-def _environment() -> dict[str, str]:
-    """It is the user's own code on their own machine, so it gets their environment."""
-    return {name: value for name, value in os.environ.items() if name not in (*REPOSITORY_VARIABLES, "PWD")}

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from collectors.advice.project import environment
 from collectors.builds.log import BuildLog
 from collectors.checkouts.scratch import checkout_top, copy_working_tree
 from collectors.collect import collect
 from collectors.config.model import Build, Config
 from collectors.errors import ConfigError
 from collectors.processes import plain_temporary_folder
+from collectors.project import build_environment
 from collectors.report import Report
 from collectors.source.checkout import Sources
 from collectors.source.edits import Edit, as_diff, edited_files
@@ -57,7 +57,7 @@ class Workshop:
         self, folder: Path, scratch: Path, config: Config, progress: Progress, echo: Echo | None
     ) -> None:
         self.config, self.progress, self.echo = config, progress, echo
-        self.env = environment()
+        self.env = build_environment()
         top = checkout_top(folder)
         self._is_checkout, top = top is not None, top or folder
         self.inside = folder.relative_to(top)

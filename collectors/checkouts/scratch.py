@@ -1,6 +1,7 @@
 """Copy a working tree as it stands, so that a build can neither change it nor lean on old outputs."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,10 @@ from collectors.errors import GitError, ToolError
 
 # These record absolute paths, so a copy of them would build the original's files.
 _BOUND_TO_THEIR_PLACE = ("CMakeCache.txt", "pyvenv.cfg", "meson-private")
+_TRACKED, _UNTRACKED = ("--cached",), ("--others", "--exclude-standard")
+_SOURCE = re.compile(r"\.(?:cuh?|hip|[ch](?:pp|xx)?|cc|hh|inl|inc|ipp|tpp)$")
+# By CMake when it is run in place, and by `nvcc --keep`.
+_MADE = re.compile(r"(?:^|/)CMakeFiles/|\.(?:cudafe\d\.[\w.]+|fatbin\.c|reg\.c)$")
 
 
 def checkout_top(folder: Path) -> Path | None:
@@ -22,31 +27,47 @@ def checkout_top(folder: Path) -> Path | None:
         return None
 
 
-def copy_working_tree(top: Path, destination: Path, is_checkout: bool) -> None:
-    """All but what git ignores: what a commit of everything would hold."""
+def copy_working_tree(top: Path, destination: Path, is_checkout: bool, only_tracked: bool = False) -> None:
+    """All but what git ignores: what a commit of everything would hold. Or else only what git tracks."""
     destination.mkdir(parents=True, exist_ok=True)
     if is_checkout and (head := find_commit(top, "HEAD")):
         _borrow_history(top, destination, head)
-    paths = list(_listed_by_git(top) if is_checkout else _all_files(top, destination))
+    paths = list(
+        _listed_by_git(top, *_TRACKED, *(() if only_tracked else _UNTRACKED))
+        if is_checkout
+        else _all_files(top, destination)
+    )
     stale = tuple(_build_folders(paths))
     for path in paths:
         source, target = top / path, destination / path
         if path.startswith(stale) or path == "CMakeCache.txt":
             continue
         try:
-            _copy(source, target, top)
+            _copy(source, target, top, only_tracked)
         except OSError as error:
             raise ToolError(f"Cannot copy {source} to build it elsewhere: {error.strerror}.") from None
 
 
-def _copy(source: Path, target: Path, top: Path) -> None:
+def untracked_sources(top: Path) -> Iterator[str]:
+    """Of its submodules too. Left out are what git ignores, and what a build has plainly made."""
+    untracked, tracked = list(_listed_by_git(top, *_UNTRACKED)), list(_listed_by_git(top, *_TRACKED))
+    made = tuple(_build_folders(untracked + tracked))
+    yield from (
+        it for it in untracked if _SOURCE.search(it) and not (it.startswith(made) or _MADE.search(it))
+    )
+    for path in tracked:
+        if not (top / path).is_symlink() and (top / path / ".git").exists():
+            yield from (f"{path}/{it}" for it in untracked_sources(top / path))
+
+
+def _copy(source: Path, target: Path, top: Path, only_tracked: bool) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_symlink():
         # A relative link out of the tree would dangle in the copy.
         pointee = Path(os.path.normpath(source.parent / source.readlink()))
         target.symlink_to(os.path.relpath(pointee, source.parent) if pointee.is_relative_to(top) else pointee)
     elif source.is_dir():  # a submodule
-        copy_working_tree(source, target, (source / ".git").exists())
+        copy_working_tree(source, target, (source / ".git").exists(), only_tracked)
     elif source.is_file():
         shutil.copy2(source, target)
         if is_gpu_binary(target):
@@ -66,8 +87,8 @@ def _borrow_history(top: Path, destination: Path, head: str) -> None:
     git(destination, "read-tree", head)
 
 
-def _listed_by_git(top: Path) -> Iterator[str]:
-    listing = git(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+def _listed_by_git(top: Path, *which: str) -> Iterator[str]:
+    listing = git(top, "ls-files", "-z", *which)
     return iter(dict.fromkeys(os.fsdecode(path) for path in listing.split(b"\0") if path))
 
 

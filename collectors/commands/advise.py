@@ -4,15 +4,15 @@ from pathlib import Path
 import click
 
 from collectors.advice.advise import Adviser, open_adviser
-from collectors.advice.project import bases_of, config_of
 from collectors.advice.text import advice_text, paragraph
-from collectors.check import CheckOptions
+from collectors.check import CheckOptions, bases_of
 from collectors.commands import options
 from collectors.commands.answer import as_document, errors_as_json
 from collectors.commands.terminal import EXIT_STATUS, terminal_width, write_bytes
 from collectors.output.columns import printable
 from collectors.portable.copied import copied_values
 from collectors.processes import exit_on_termination
+from collectors.project import find_config
 from collectors.rules.findings import Finding
 
 
@@ -48,7 +48,7 @@ def command(
     exit_on_termination()
     progress, echo = options.show_progress, options.build_output(verbose)
     with errors_as_json(only_json):
-        config = config_of(folder, config_file)
+        config = find_config(folder, config_file).config
         how = CheckOptions(
             base=base, config=config_file, builds=builds, use_gpu=not no_gpu, progress=progress, echo=echo
         )

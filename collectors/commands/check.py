@@ -15,6 +15,7 @@ from collectors.output.markdown import as_markdown
 from collectors.output.sarif import as_sarif
 from collectors.output.text import as_text
 from collectors.processes import exit_on_termination
+from collectors.rules.findings import plural
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _WRITERS = {"markdown": as_markdown, "sarif": as_sarif, "junit": as_junit}
@@ -58,6 +59,7 @@ def command(
         builds=builds,
         use_gpu=not no_gpu,
         in_place=in_place,
+        only_tracked=bool(upload),
         progress=lambda line: click.echo(f"{line}…", err=True),
         echo=(lambda chunk: click.echo(chunk, err=True, nl=False)) if verbose else None,
     )
@@ -75,7 +77,10 @@ def _check_and_upload(folder: Path, options: CheckOptions, url: str, errors: lis
     """A failed upload is added to `errors`, so that the result is still shown."""
     from collectors.upload.send import Uploader
 
-    uploader = Uploader(folder, url)
+    uploader = Uploader(folder, url, options.in_place)
+    if names := uploader.left_out:
+        what = f"{plural(len(names), 'untracked source')}, such as {printable(names[0])}"
+        click.echo(f"Warning: --upload reports on the commit, so it builds without {what}.", err=True)
     result = check(folder, options)
     try:
         click.echo(f"Uploaded: {printable(uploader.upload(result).url)}", err=True)

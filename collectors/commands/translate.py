@@ -3,7 +3,6 @@ from pathlib import Path
 import click
 
 from collectors.advice.bench import Bench
-from collectors.advice.project import chosen_builds, config_of
 from collectors.advice.text import paragraph
 from collectors.advice.workshop import open_workshop
 from collectors.commands import options
@@ -16,6 +15,7 @@ from collectors.portable.spelling import Language, parse_bounds
 from collectors.portable.translation import translate
 from collectors.portable.waves import AmdTarget
 from collectors.processes import exit_on_termination
+from collectors.project import chosen_builds, find_config
 
 # One of CDNA and one of RDNA, which are all the cases that there are.
 _USUAL_DEVICES = ("gfx90a", "gfx1100")
@@ -86,7 +86,7 @@ def command(
 
 def _find_copied(folder: Path, config_file: Path | None, builds: tuple[str, ...], only_json: bool) -> None:
     exit_on_termination()
-    config = config_of(folder, config_file)
+    config = find_config(folder, config_file).config
     with open_workshop(folder, config, options.show_progress, None) as workshop:
         state = Bench(workshop, chosen_builds(config, builds), False, {}).reference
         if not any(it.device.is_amd for own in state.standings.values() for it in own):

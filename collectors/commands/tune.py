@@ -4,7 +4,6 @@ import click
 
 from collectors.advice.advise import open_adviser
 from collectors.advice.model import Advice
-from collectors.advice.project import chosen_builds, config_of
 from collectors.advice.subjects import Target
 from collectors.advice.text import advice_text
 from collectors.commands import options
@@ -14,6 +13,7 @@ from collectors.config.model import Config
 from collectors.errors import ConfigError
 from collectors.output.columns import printable
 from collectors.processes import exit_on_termination
+from collectors.project import chosen_builds, find_config
 from collectors.tuning.text import tuning_text
 from collectors.tuning.tune import DEFAULT_REPEATS, LEAST_REPEATS, tune
 
@@ -64,7 +64,7 @@ def command(
     exit_on_termination()
     with errors_as_json(only_json):
         folder = Path(kernel) if wide_bounds and kernel else folder
-        config, echo = config_of(folder, config_file), options.build_output(verbose)
+        config, echo = find_config(folder, config_file).config, options.build_output(verbose)
         if wide_bounds or not kernel:
             _wide_bounds(folder, config, builds, patch, only_json, verbose)
             return

@@ -68,7 +68,7 @@ def without_comments(source: str) -> str:
     return _C_COMMENT.sub(lambda match: match[1] or " ", source)
 
 
-def folder_files(folder: Path) -> Files:
+def folder_files(folder: Path, only_tracked: bool = False) -> Files:
     """What `check` would build: all but what git ignores."""
 
     def read(path: str) -> bytes | None:
@@ -80,7 +80,8 @@ def folder_files(folder: Path) -> Files:
 
     if not checkout_top(folder):
         return Files(files_under(folder), read)
-    listing = git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    untracked = () if only_tracked else ("--others", "--exclude-standard")
+    listing = git(folder, "ls-files", "-z", "--cached", *untracked)
     paths = (os.fsdecode(path) for path in listing.split(b"\0") if path)
     return Files((path for path in paths if os.path.lexists(folder / path)), read)
 

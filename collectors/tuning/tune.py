@@ -7,13 +7,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from collectors.advice.plans import Plan
-from collectors.advice.project import chosen_builds, environment
 from collectors.advice.rewriting import obstacle
 from collectors.advice.state import State, state_of
 from collectors.advice.subjects import Subject, Target, subjects_of
 from collectors.advice.workshop import Change, Echo, Progress, Workshop, as_text, open_workshop
 from collectors.config.model import Build, Config
 from collectors.errors import ConfigError, ToolError
+from collectors.project import build_environment, chosen_builds
 from collectors.report import Report
 from collectors.rules.standing import Standing
 from collectors.source.edits import NoEdit
@@ -53,7 +53,7 @@ def tune(
             f'Build "{build}" is for AMD, whose kernels are not timed. `boundwatch advise` needs no GPU.'
         )
     with (
-        open_timer(chosen, gpu, environment(), echo) as timer,
+        open_timer(chosen, gpu, build_environment(), echo) as timer,
         open_workshop(folder, config, progress, echo) as workshop,
     ):
         return tune_with(workshop, timer, chosen, kernel, repeats)

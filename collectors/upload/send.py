@@ -12,7 +12,7 @@ import zstandard
 
 from collectors.check import CheckResult
 from collectors.checkouts.git import git_text
-from collectors.checkouts.scratch import checkout_top
+from collectors.checkouts.scratch import checkout_top, untracked_sources
 from collectors.errors import ConfigError
 from collectors.upload.message import BuildReport, CiUpload, CommitReports, Receipt
 
@@ -21,7 +21,7 @@ _ADDRESS = re.compile(r"(https?://[^/\s@]+)(?:/(?:p|api/v1/projects)/([\w-]+)|/a
 
 
 class Uploader:
-    def __init__(self, folder: Path, url: str) -> None:
+    def __init__(self, folder: Path, url: str, in_place: bool = False) -> None:
         """Whatever would stop the upload is found here, before the build."""
         if not (address := _ADDRESS.fullmatch(url)):
             raise ConfigError("--upload takes the site's address, such as https://boundwatch.example.org.")
@@ -35,6 +35,15 @@ class Uploader:
         if changed := git_text(top, "diff", "--name-only", "HEAD", "--"):
             raise ConfigError(
                 f"--upload sends a report of the commit, but {changed.splitlines()[0]} differs from it."
+            )
+        if not git_text(folder, "ls-files"):
+            raise ConfigError(f"--upload sends a report of the commit, which has nothing in {folder}.")
+        # A copy is made without them. A build in place would see them.
+        self.left_out = list(untracked_sources(top))
+        if self.left_out and in_place:
+            raise ConfigError(
+                f"--upload sends a report of the commit, but {self.left_out[0]} is not in it. "
+                "Commit or remove it, or have git ignore it if the build makes it."
             )
         self._sha = git_text(top, "rev-parse", "HEAD")
 
