@@ -23,7 +23,7 @@ def shorten(name: str, width: int) -> str:
 
 
 def short_name(name: str, width: int) -> str:
-    """A kernel's name: namespaces in its arguments go first, then the innermost arguments."""
+    """A kernel's name: namespaces in its arguments go first, then the innermost arguments, then its own namespaces."""
     if len(name) <= width:
         return name
     head, bracket, arguments = name.partition("<")
@@ -38,7 +38,14 @@ def short_name(name: str, width: int) -> str:
             if depth <= most or (it, depth) == ("<", most + 1)
         ]
         name, depths = "".join(it for it, _ in kept), [depth for _, depth in kept]
-    return shorten(name.replace("<>", "<…>"), width)
+    name = name.replace("<>", "<…>")
+    if len(name) <= width or not bracket:
+        return shorten(name, width)
+    # Its own name tells the most, so it is the last to be cut.
+    own, arguments = head.rpartition("::")[2], name[len(head) :]
+    head = head if len(head) <= width // 2 or own == head else f"…::{own}"
+    room = width - len(head)
+    return head + shorten(arguments, room) if room >= 3 else shorten(head + arguments, width)
 
 
 def figure(value: int | None, absent: str = "?") -> str:

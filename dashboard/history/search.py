@@ -69,6 +69,21 @@ def find_rows(run: Run, query: KernelQuery) -> Rows:
     return rows
 
 
+def tightest(rows: Rows, count: int) -> Rows:
+    """The most urgent kernels, a row for each. A template gets a second only where no other kernel is left."""
+    firsts: dict[str, int] = {}
+    others: list[int] = []
+    keys: set[str] = set()
+    for position, (key, _, _) in enumerate(rows):
+        if len(firsts) == count:
+            break
+        if key not in keys:
+            keys.add(key)
+            if firsts.setdefault(template_of(key), position) != position:
+                others.append(position)
+    return [rows[it] for it in sorted([*firsts.values(), *others][:count])]
+
+
 def folded(rows: Rows) -> list[Fold]:
     """A template's first row stands for all its instantiations."""
     templates = [template_of(row[0]) for row in rows]

@@ -9,7 +9,7 @@ from dashboard.alerts.models import Alert
 from dashboard.history.browsing import latest_runs
 from dashboard.history.models import Blob, Run
 from dashboard.history.points import Point
-from dashboard.history.search import Fold
+from dashboard.history.search import Fold, tightest
 from dashboard.history.tables import counts_of, ranked_rows, table_of
 from dashboard.history.trends import recent_runs
 from dashboard.jobs.models import Job
@@ -79,14 +79,14 @@ def _first_job(job: Job) -> dict[str, object]:
 
 def _figures(run: Run) -> dict[str, Any]:
     rows, table, counts = ranked_rows(run), table_of(run), counts_of(run)
-    keys = list(dict.fromkeys(row[0] for row in rows[: _HEAT_ROWS * _HEAT_COLUMNS]))[:_HEAT_ROWS]
+    keys = [row[0] for row in tightest(rows, _HEAT_ROWS)]
     devices = list(dict.fromkeys(device for key in keys for device in table[key]))[:_HEAT_COLUMNS]
     series = [it.counts for it in recent_runs(run) if it.counts]
     return {
         "run": run,
         "counts": counts,
         "coverage": run.verdict.coverage,
-        "tables": kernel_tables(Fold(*row) for row in rows[:_TIGHTEST]),
+        "tables": kernel_tables(Fold(*row) for row in tightest(rows, _TIGHTEST)),
         "devices": devices,
         "heat": [(key, [_cell(table[key].get(device)) for device in devices]) for key in keys],
         "tiles": [

@@ -4,7 +4,9 @@ from collectors.launches.launch import Launch
 from collectors.report import Gpu, Outcome
 from dashboard.history.models import Blob, Change
 from dashboard.history.points import points_by_key
+from dashboard.history.search import tightest
 from dashboard.history.storage import assessment_of, load_report, store_report
+from dashboard.history.tables import ranked_rows
 from dashboard.history.timeline import timeline
 from tests.support.figures import amd_kernel, kernel, report
 
@@ -82,3 +84,10 @@ def test_a_long_line_of_similar_blobs_reads_back_whole_and_none_is_more_than_two
     assert all(Blob.load(digest) == content for digest, content in stored.items())
     assert not Blob.objects.filter(whole__whole__whole__isnull=False).exists()
     assert sum(len(it.data) for it in Blob.objects.all()) < sum(map(len, stored.values())) / 12
+
+
+def test_one_template_does_not_fill_the_list_of_the_tightest_kernels(history):
+    kernels = [kernel(f"tiled<{it}>", 100 + it) for it in range(5)] + [kernel("plain", 32)]
+    run = history.grow(1).measure(0, report(*kernels))
+    assert [it[0] for it in tightest(ranked_rows(run), 2)] == ["tiled<4>", "plain"]
+    assert [it[0] for it in tightest(ranked_rows(run), 3)] == ["tiled<4>", "tiled<3>", "plain"]
