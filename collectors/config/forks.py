@@ -5,6 +5,7 @@ from typing import Any
 
 import tomli_w
 
+from collectors.config.loosening import narrows_artifacts
 from collectors.config.parse import parse_config
 
 _FORKS_OWN = ("command", "sources", "flags", "artifacts", "env", "run", "timed_runs")
@@ -15,8 +16,12 @@ def fork_config(fork_text: str, base_text: str) -> str:
     fork, base = tomllib.loads(fork_text), tomllib.loads(base_text)
     if fork == base:
         return base_text
-    names = [build.name for build in parse_config(base_text).builds]
-    own = dict(zip((it.name for it in parse_config(fork_text).builds), _tables(fork, "build"), strict=True))
+    before, after = ({it.name: it for it in parse_config(text).builds} for text in (base_text, fork_text))
+    names, own = list(before), dict(zip(after, _tables(fork, "build"), strict=True))
+    for name, table in own.items():
+        # All that it makes is read. The base's list would not do: the fork may have renamed a program.
+        if name in before and narrows_artifacts(before[name], after[name]):
+            del table["artifacts"]
     builds = [_build(table, own.get(name)) for name, table in zip(names, _tables(base, "build"), strict=True)]
     launches = [it for it in (_within(table, names) for table in _tables(fork, "launch")) if it]
     merged = {key: value for key, value in base.items() if key != "launch"} | {"build": builds}

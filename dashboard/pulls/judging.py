@@ -2,9 +2,11 @@
 
 import msgspec
 from django.db.models import Q
+from msgspec.structs import replace
 
 from collectors.config.loosening import loosenings
 from collectors.config.parse import parse_config
+from collectors.detect.files import commit_files
 from collectors.rules.findings import Finding, Status, plural, worst
 from collectors.rules.judge import counterparts, judge
 from dashboard.forges.outbox import want_comment
@@ -85,11 +87,24 @@ def _result(pull: Pull) -> PullResult:
         it for it in msgspec.convert(head.config_findings, list[Finding]) if it.key not in known
     ]
     if base:
-        before, after = (config_of(pull.project, it.sha) for it in (base, head))
-        if not before.problem and not after.problem:
-            eased = list(loosenings(parse_config(before.text), parse_config(after.text)))
-            result.loosenings, result.ignored_loosenings = ([], eased) if head.trusted_sha else (eased, [])
+        result.loosenings, result.ignored_loosenings = _loosenings(pull.project, base, head)
     return result
+
+
+def _loosenings(project: Project, base: Commit, head: Commit) -> tuple[list[str], list[str]]:
+    """Those that have an effect, and those of a fork that have none."""
+    earlier, own = (config_of(project, it.sha) for it in (base, head))
+    if earlier.problem or own.problem or earlier.text == own.text:
+        return [], []
+    before, files = parse_config(earlier.text), commit_files(project.mirror.folder, head.sha).paths
+    eased = list(loosenings(before, parse_config(own.text), files))
+    if not head.trusted_sha:
+        return eased, []
+    held = config_of(project, head.sha, base.sha)
+    # A launch that it only declares away is kept: see `kept_launches`.
+    used = before if held.problem else replace(parse_config(held.text), launches=before.launches)
+    effective = list(loosenings(before, used, files))
+    return effective, [it for it in eased if it not in effective]
 
 
 def _rival(pull: Pull, runs: list[Run]) -> Pull | None:

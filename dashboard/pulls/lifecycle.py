@@ -16,7 +16,7 @@ from dashboard.projects.models import Commit, Project
 from dashboard.pulls.models import Pull
 
 
-def move_to(pull: Pull, head_sha: str, base_sha: str | None, is_fork: bool) -> None:
+def move_to(pull: Pull, head_sha: str, base_sha: str | None, is_fork: bool = False) -> None:
     """Call it with the project locked."""
     project, earlier = pull.project, (pull.head, pull.base) if pull.pk else (None, None)
     was_alike = pull.pk and pull.state == Pull.State.OPEN and pull.is_fork == is_fork

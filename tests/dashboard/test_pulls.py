@@ -17,6 +17,7 @@ LOOSE = {
     "lowers registers from fail to off": CONFIG + '[severity]\nregisters = "off"\n',
     "ignores k": config_text(launch_text(block=1024), top='ignore = ["k"]'),
     "no longer declares a launch of k": config_text(),
+    "no longer declares a block of 1024 for k": config_text(launch_text(block=256)),
     "drops h100 from the build default": config_text(launch_text(block=1024), devices=()).replace(
         "devices = []", ""
     ),
@@ -205,10 +206,12 @@ def test_a_fork_cannot_loosen_its_way_to_a_pass(green, told):
     assert (green.work().pull().status, "it has no effect" in green.forge.bodies(1)[0]) == ("fail", True)
 
 
-def test_a_fork_may_give_its_kernel_a_block_that_fits(green):
-    sha = green.push(1, BAD, config_text(launch_text(block=256)), is_fork=True)
+def test_the_comment_says_which_of_a_forks_loosenings_have_an_effect(green):
+    green.commit(config=CONFIG.replace("devices", 'run = "./app"\ndevices'))
+    sha = green.push(1, config=CONFIG.replace("devices", 'artifacts = ["app"]\ndevices'), is_fork=True)
     approve(green.look().pull(), sha, "maintainer")
-    assert green.work().pull().status != "fail"
+    effective, ignored = green.work().forge.bodies(1)[0].split("it has no effect")
+    assert ("no longer runs a program" in effective, "narrows the artifacts" in ignored) == (True, True)
 
 
 def test_a_fork_waits_for_approval_of_that_exact_commit(green):
