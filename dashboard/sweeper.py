@@ -10,11 +10,12 @@ from celery import Celery
 from django.db import Error as DatabaseFault
 from django.db import connection, transaction
 
-from dashboard.forges.outbox import deliver_writes
+from dashboard.forges.outbox import deliver_to_forge, due_forges
 from dashboard.history.settle import settle
-from dashboard.hooks.sending import deliver_hooks
+from dashboard.hooks.sending import deliver_to_hook, due_hooks
 from dashboard.jobs import queue
 from dashboard.jobs.rebuilds import plan_due_rebuilds
+from dashboard.lanes import Lanes
 from dashboard.mail.outbox import deliver_due
 from dashboard.operations.disk import disk_fault_behind
 from dashboard.operations.git_locks import remove_stale_locks
@@ -30,6 +31,7 @@ logger = logging.getLogger(__name__)
 _TICK_SECONDS = 0.5
 _PAUSE_AFTER_FAULT_SECONDS = 5
 _FETCHES_AT_ONCE = 4
+_RECEIVERS_AT_ONCE = 8
 _LONGEST_FIRST_WAIT_SECONDS = 60  # or a site that is restarted often would never do its rare chores
 
 
@@ -39,8 +41,16 @@ def start_sweeper(stop: threading.Event, site_answers: Callable[[], bool] = lamb
         ("turns", _tend_turns, _TICK_SECONDS),
         ("wake-ups", partial(wake_workers, make_app()), _TICK_SECONDS),
         ("mail", deliver_due, _TICK_SECONDS),
-        ("forges", deliver_writes, _TICK_SECONDS),
-        ("webhooks", deliver_hooks, _TICK_SECONDS),
+        (
+            "forges",
+            Lanes("forges", due_forges, deliver_to_forge, _RECEIVERS_AT_ONCE).start_due,
+            _TICK_SECONDS,
+        ),
+        (
+            "webhooks",
+            Lanes("webhooks", due_hooks, deliver_to_hook, _RECEIVERS_AT_ONCE).start_due,
+            _TICK_SECONDS,
+        ),
         ("polling", _Fetcher().start_due, _TICK_SECONDS),
         ("settling", settle_leftovers, 2),
         ("rebuilds", plan_due_rebuilds, 60),

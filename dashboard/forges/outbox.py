@@ -1,5 +1,6 @@
 """Statuses and comments: say what each should be, and bring the forge in step."""
 
+import math
 from datetime import timedelta
 from functools import partial
 
@@ -9,7 +10,7 @@ from django.utils import timezone
 
 from dashboard.forges.client import Client, ForgeError, Status, signature
 from dashboard.forges.models import Forge, ForgeWrite
-from dashboard.outbox.sending import again, pause_seconds, send_due
+from dashboard.outbox.sending import TURN_SECONDS, again, due_among, pause_seconds, send_due
 
 
 def want_status(forge: Forge, status: Status) -> None:
@@ -28,12 +29,20 @@ def want_comment(forge: Forge, number: int, body: str, is_worth_a_new_one: bool)
 
 
 def deliver_writes() -> None:
-    now = timezone.now()
-    due = ForgeWrite.objects.filter(state=ForgeWrite.State.QUEUED, due_at__lte=now)
-    for forge in awake().filter(pk__in=due.values("forge")):
+    for forge_id in due_forges():
+        deliver_to_forge(forge_id, math.inf)
+
+
+def due_forges() -> list[int]:
+    due = due_among(ForgeWrite.objects.all())
+    return list(awake().filter(pk__in=due.values("forge")).values_list("pk", flat=True))
+
+
+def deliver_to_forge(forge_id: int, seconds: float = TURN_SECONDS) -> None:
+    own = awake().filter(pk=forge_id)
+    if forge := own.first():
         # A pause that one write brings about holds back the next.
-        rows = ForgeWrite.objects.filter(forge__in=awake().filter(pk=forge.pk))
-        send_due(rows, partial(_write, forge))
+        send_due(ForgeWrite.objects.filter(forge__in=own), partial(_write, forge), seconds)
 
 
 def awake() -> QuerySet[Forge]:

@@ -1,6 +1,7 @@
 """Add a webhook, and send its deliveries."""
 
 import contextlib
+import math
 import secrets
 import ssl
 import time
@@ -14,7 +15,7 @@ from dashboard.forges.client import signature
 from dashboard.hooks.addresses import parse_url, resolve
 from dashboard.hooks.events import ping
 from dashboard.hooks.models import Delivery, Hook
-from dashboard.outbox.sending import DeliveryError, again, asked_pause, send_due
+from dashboard.outbox.sending import TURN_SECONDS, DeliveryError, again, asked_pause, due_among, send_due
 from dashboard.projects.models import Project
 
 _TIMEOUT_SECONDS = 10
@@ -35,7 +36,16 @@ def resend(delivery: Delivery) -> None:
 
 
 def deliver_hooks() -> None:
-    send_due(Delivery.objects.all(), _deliver)
+    for hook_id in due_hooks():
+        deliver_to_hook(hook_id, math.inf)
+
+
+def due_hooks() -> list[int]:
+    return list(due_among(Delivery.objects.all()).order_by("hook").values_list("hook", flat=True).distinct())
+
+
+def deliver_to_hook(hook_id: int, seconds: float = TURN_SECONDS) -> None:
+    send_due(Delivery.objects.filter(hook=hook_id), _deliver, seconds)
 
 
 def _deliver(delivery: Delivery) -> None:

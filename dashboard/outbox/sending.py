@@ -1,6 +1,8 @@
 """Send what is due, with one retry policy for mail, forges and webhooks."""
 
 import logging
+import math
+import time
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from email.utils import parsedate_to_datetime
@@ -17,6 +19,7 @@ from dashboard.outbox.models import Outgoing
 logger = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 30
+TURN_SECONDS = 5  # after which a receiver's next message gives way to other receivers
 
 _Row = TypeVar("_Row", bound=Outgoing)
 _LONGEST_PAUSE_SECONDS, _LONGEST_ASKED_PAUSE_SECONDS = 300, 6 * 3600
@@ -34,9 +37,16 @@ class Kept(Exception):
     """There is nowhere to send it."""
 
 
-def send_due(rows: QuerySet[_Row], send: Callable[[_Row], None]) -> None:
-    due = rows.filter(state=Outgoing.State.QUEUED, due_at__lte=timezone.now())
+def due_among(rows: QuerySet[_Row]) -> QuerySet[_Row]:
+    return rows.filter(state=Outgoing.State.QUEUED, due_at__lte=timezone.now())
+
+
+def send_due(rows: QuerySet[_Row], send: Callable[[_Row], None], seconds: float = math.inf) -> None:
+    """None is begun after that many seconds."""
+    due, deadline = due_among(rows), time.monotonic() + seconds
     for pk in list(due.order_by("due_at", "pk").values_list("pk", flat=True)[:_ROWS_AT_A_TIME]):
+        if time.monotonic() > deadline:
+            return
         if not (row := due.filter(pk=pk).first()):
             continue
         # Claimed by moving it into the future: if we die while sending, it comes due again.

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import re
+import threading
 from ipaddress import ip_network
 from urllib.parse import urlsplit
 
@@ -16,13 +17,14 @@ from dashboard.accounts.people import set_role
 from dashboard.alerts.actions import act
 from dashboard.fleet.presence import note_worker
 from dashboard.hooks.addresses import is_allowed
-from dashboard.hooks.sending import add_hook, deliver_hooks
+from dashboard.hooks.sending import add_hook, deliver_hooks, deliver_to_hook, due_hooks
+from dashboard.lanes import Lanes
 from dashboard.mail.outbox import deliver_due
 from dashboard.mail.readers import subscribe
 from dashboard.models import Alert, Delivery, Hook, Mail
 from dashboard.site.environment import Smtp
 from tests.support.http import Server
-from tests.support.services import Inbox
+from tests.support.services import Inbox, wait_for
 from tests.support.team import BAD, GOOD
 
 
@@ -157,6 +159,27 @@ def test_a_webhook_gets_signed_events_and_one_can_be_sent_again(passing, receive
     )
     deliver_hooks()
     assert [it.body for it in receiver.requests[3:]] == [request.body]
+
+
+def test_each_receiver_has_its_own_deliveries(passing, receiver):
+    first, second = (add_hook(passing.project, f"{receiver.url}/{it}", "json").pk for it in (1, 2))
+    assert due_hooks() == [first, second]
+    deliver_to_hook(second)
+    assert (due_hooks(), [it.path for it in receiver.requests]) == ([first], ["/2"])
+
+
+def test_a_receiver_that_hangs_keeps_one_thread_and_the_others_take_turns_on_the_rest():
+    answers, served = threading.Event(), []
+
+    def work(key):
+        served.append(key)
+        if key == 1:
+            answers.wait(60)
+
+    lanes = Lanes("webhooks", lambda: [1, 2, 3], work, most=2)
+    wait_for(lambda: lanes.start_due() or len(served) >= 5)
+    answers.set()
+    assert (served.count(1), [it for it in served if it != 1][:4]) == (1, [2, 3, 2, 3])
 
 
 def test_a_name_cannot_call_a_slack_channel(passing, receiver):
