@@ -34,6 +34,11 @@ class ClaimRequest(msgspec.Struct):
     tools: list[Tool] = []
     trouble: str = ""  # why it takes no jobs for now, such as a full disk
 
+    @property
+    def can_tune(self) -> bool:
+        """Only NVIDIA's kernels are timed."""
+        return any(gpu.arch.startswith("sm_") for gpu in self.gpus)
+
 
 class Claim(msgspec.Struct):
     job: int

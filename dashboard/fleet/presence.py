@@ -12,6 +12,7 @@ from dashboard.jobs.models import Job
 from workers.protocol import OLDEST_PROTOCOL, PROTOCOL, ClaimRequest
 
 _NOTE_EVERY_SECONDS = 5
+_MAX_NAMES = 3
 
 
 def note_worker(request: ClaimRequest, token: Token | None) -> str:
@@ -57,9 +58,19 @@ def why_it_waits(job: Job, workers: Sequence[ClaimRequest]) -> str:
             lambda it: job.is_trusted or it.sandbox,
             f"It is a fork's code, and no worker of {queue} has a sandbox.",
         ),
-        (lambda it: job.task != Job.Task.TUNE or it.gpus, f"No worker of {queue} has a GPU."),
+        (lambda it: job.task != Job.Task.TUNE or it.can_tune, f"No worker of {queue} has an NVIDIA GPU."),
         (lambda it: not it.trouble, f"The workers of {queue} are in trouble, and take no jobs."),
+        (
+            lambda it: job.wants_tools in ("", tools_digest(it)),
+            f"No worker of {queue} has the compilers of the build that it follows, so it will go to any.",
+        ),
     ):
         if not (workers := list(filter(can, workers))):
             return reason
+    if job.wants_tools:
+        tools = ", ".join(f"{it.name} {it.version}" for it in workers[0].tools)
+        names = ", ".join(sorted(it.worker for it in workers)[:_MAX_NAMES]) + "…" * (
+            len(workers) > _MAX_NAMES
+        )
+        return f"It needs the compilers of the build that it follows ({tools}), so it waits for its turn on {names}."
     return f"It waits for its turn in {queue}."

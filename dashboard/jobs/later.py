@@ -6,24 +6,20 @@ import msgspec
 from django.db.models import Q
 
 from collectors.advice.model import Advice
+from collectors.advice.subjects import BOUND_RULES
 from collectors.errors import ConfigError
+from collectors.rules.change import NEED_A_BASE
 from collectors.tuning.model import Tuning
 from dashboard.alerts.models import Alert
 from dashboard.fleet.presence import present_workers
 from dashboard.history.models import Run
 from dashboard.history.storage import load_config
+from dashboard.history.tables import table_of
 from dashboard.jobs.models import Job
 from dashboard.projects.models import Commit, Project
 
-ADVISABLE = (
-    "registers",
-    "launch-bound",
-    "link-registers",
-    "shared-memory",
-    "spills",
-    "near-limit",
-    "max-block-fell",
-)
+# A worker is given one commit, so it cannot see a finding that takes a base.
+ADVISABLE = tuple(rule for rule in (*BOUND_RULES, "shared-memory") if rule not in NEED_A_BASE)
 
 
 def offer_advice(run: Run, rules: Iterable[str]) -> Job | None:
@@ -46,6 +42,8 @@ def ask_for_tuning(run: Run, key: str) -> Job:
     run.commit.project.needs_workers()
     if not load_config(run.job.config_id).build(run.build).run:
         raise ConfigError(f'Tuning times the build\'s own program, and "{run.build}" has no `run` command.')
+    if (points := table_of(run).get(key)) and not any(it.arch.startswith("sm_") for it in points.values()):
+        raise ConfigError("This kernel is for AMD, whose kernels are not timed.")
     job = latest_job(run.commit, run.build, Job.Task.TUNE, key)
     return job if job and job.state in Job.UNFINISHED else _follow(run, Job.Task.TUNE, key)
 

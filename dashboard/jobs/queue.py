@@ -55,7 +55,7 @@ def suited_to(request: ClaimRequest) -> Q:
         queue__in=request.queues, protocol__lte=request.protocol, wants_tools__in=("", tools_digest(request))
     )
     suits &= Q() if request.sandbox else Q(is_trusted=True)
-    return suits if request.gpus else suits & ~Q(task=Job.Task.TUNE)
+    return suits if request.can_tune else suits & ~Q(task=Job.Task.TUNE)
 
 
 def renew(job: Job, log_tail: str = "") -> None:
@@ -104,11 +104,11 @@ def make_way() -> None:
 
 
 def forget_absent_tools() -> None:
-    """A control waits for a node with certain compilers only while there is one."""
+    """A control waits for a node with certain compilers only while there is one that could take it."""
     choosy = Job.objects.filter(state=Job.State.QUEUED).exclude(wants_tools="")
     for job in choosy:
-        present = Worker.objects.present().filter(tools_digest=job.wants_tools)
-        if not any(job.queue in worker.said.queues for worker in present):
+        present = Worker.objects.present().filter(tools_digest=job.wants_tools, refusal="")
+        if not any(choosy.filter(suited_to(worker.said), pk=job.pk).exists() for worker in present):
             choosy.filter(pk=job.pk).update(wants_tools="")
 
 

@@ -6,12 +6,14 @@ import msgspec
 import pytest
 from django.utils import timezone
 
+from collectors.report import Gpu, Tool
 from dashboard.accounts.tokens import create_token, revoke
-from dashboard.fleet.presence import note_worker
+from dashboard.fleet.presence import note_worker, why_it_waits
 from dashboard.jobs import actions, queue
+from dashboard.jobs.later import ask_for_tuning, offer_advice
 from dashboard.models import Job, Run
 from dashboard.pulls.lifecycle import approve
-from tests.support.figures import config_text, launch_text
+from tests.support.figures import H100, config_text, launch_text
 from tests.support.repository import Repository
 from tests.support.team import BAD, CONFIG, Team
 from workers.protocol import ATTEMPT_HEADER
@@ -122,3 +124,33 @@ def test_advice_makes_way_for_a_build_that_a_status_waits_for(team):
     queue.make_way()
     assert [queue.claim(team.worker()).task, queue.claim(team.worker()).task] == ["measure", "advise"]
     assert Job.objects.get(commit__sha=sha).faults == 0
+
+
+def test_only_a_worker_with_an_nvidia_gpu_tunes(team):
+    team.commit(config=CONFIG.replace("devices", 'run = "./app"\ndevices'))
+    team.track().work()
+    job, amd = ask_for_tuning(Run.objects.get(), "k"), team.worker(gpus=[Gpu("MI300X", "gfx942", 304, 1, "")])
+    assert (queue.claim(amd), "has an NVIDIA GPU" in why_it_waits(job, [amd])) == (None, True)
+    assert queue.claim(team.worker(gpus=[H100])).task == "tune"
+
+
+def test_advice_is_offered_for_what_a_worker_can_see_in_one_commit(team):
+    team.commit()
+    note_worker(team.track().work().worker(), None)
+    assert not offer_advice(Run.objects.get(), ["max-block-fell", "occupancy", "no-image"])
+    assert offer_advice(Run.objects.get(), ["budget"])
+
+
+def test_a_job_waits_for_certain_compilers_only_while_their_node_is_fit_and_says_so(team):
+    own, other = team.worker(), team.worker(worker="other", tools=[Tool("nvcc", "12.9", "")])
+    note_worker(own, None)
+    team.commit(BAD)
+    team.track().work(jobs=1)
+    reason = why_it_waits(Job.objects.get(task="advise"), [own, other])
+    assert (reason.endswith("(nvcc 13.0), so it waits for its turn on node."), queue.claim(other)) == (
+        True,
+        None,
+    )
+    note_worker(team.worker(trouble="the disk is full"), None)
+    queue.forget_absent_tools()
+    assert queue.claim(other).task == "advise"
