@@ -18,8 +18,17 @@ def is_local(url: str) -> bool:
 
 
 class Mirror:
-    def __init__(self, folder: Path, url: str, allow_local: bool = True, login: Login | None = None) -> None:
-        self.folder, self.url, self._allow_local, self._login = folder, url, allow_local, login
+    def __init__(
+        self,
+        folder: Path,
+        url: str,
+        allow_local: bool = True,
+        login: Login | None = None,
+        spare_login: Login | None = None,
+    ) -> None:
+        """`spare_login` is tried where `login` fails."""
+        self.folder, self.url, self._allow_local = folder, url, allow_local
+        self._logins = [login, spare_login] if spare_login else [login]
 
     def default_branch(self) -> str | None:
         """The branch that the origin's HEAD names, which it does not when detached."""
@@ -64,23 +73,16 @@ class Mirror:
         return find_commit(self.folder, f"refs/boundwatch/fetched/{ref}")
 
     def _remote(self, verb: str, options: list[str], *refs: str) -> str:
+        arguments, faults = (verb, *options, "--", self.url, *refs), []
         with self._locked():
-            try:
-                answer = git(
-                    self.folder,
-                    verb,
-                    *options,
-                    "--",
-                    self.url,
-                    *refs,
-                    allow_local=self._allow_local,
-                    login=self._login,
-                )
-            except GitError as error:
-                is_empty = "find remote ref HEAD" in str(error)
-                cause = "it has no commits" if is_empty else error
-                raise GitError(f"Cannot fetch {without_credentials(self.url)}: {cause}") from None
-        return answer.decode(errors="replace")
+            for login in self._logins:
+                try:
+                    answer = git(self.folder, *arguments, allow_local=self._allow_local, login=login)
+                    return answer.decode(errors="replace")
+                except GitError as error:
+                    faults.append(str(error))
+        cause = "it has no commits" if any("find remote ref HEAD" in it for it in faults) else faults[0]
+        raise GitError(f"Cannot fetch {without_credentials(self.url)}: {cause}")
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:

@@ -20,10 +20,17 @@ def command() -> None:
 def create(scope: str, name: str, username: str | None, slug: str | None) -> None:
     """Print a new token. Only its hash is kept."""
     start_and_migrate()
+    from dashboard.accounts.models import Token
     from dashboard.accounts.people import find_user
     from dashboard.accounts.tokens import create_token
     from dashboard.projects.tracking import project_named
 
+    if scope in Token.PERSONAL and not username:
+        raise ConfigError(f"A token of scope {scope} has a user's rights. Name that user with --user.")
+    if scope not in Token.PERSONAL and username:
+        raise ConfigError(f"A token of scope {scope} has no user. Leave out --user.")
+    if scope == Token.Scope.UPLOAD and not slug:
+        raise ConfigError("An upload token serves one project. Name it with --project.")
     click.echo(
         create_token(
             name, scope, find_user(username) if username else None, project_named(slug) if slug else None

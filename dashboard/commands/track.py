@@ -42,6 +42,12 @@ from workers.sandbox import sandbox_warning
 @click.option(
     "--network/--no-network", "allow_network", default=None, help="Whether builds may use it. Default: no."
 )
+@click.option(
+    "--forget-credentials",
+    "forgets_credentials",
+    is_flag=True,
+    help="Delete the user and password that came with its URL.",
+)
 @click.option("--rerun", is_flag=True, help="Measure the chosen commits again.")
 def command(**options: Any) -> None:
     """Measure a repository's last commits, newest first, and follow it for new ones.
@@ -54,12 +60,19 @@ def command(**options: Any) -> None:
     from dashboard.projects.tracking import Tracking, track
 
     project, synced = track(Tracking(**options))
-    queued = f"{plural(synced.jobs, 'build')} queued for {plural(synced.commits, 'commit')}"
-    click.echo(f"{project}: {queued if synced.commits else 'nothing new to measure'}.")
+    is_ci = project.builder == project.Builder.CI
+    verb, idle = ("awaited", "its own CI builds it") if is_ci else ("queued", "nothing new to measure")
+    planned = f"{plural(synced.jobs, 'build')} {verb} for {plural(synced.commits, 'commit')}"
+    click.echo(f"{project}: {planned if synced.commits else idle}.")
     click.echo(
         f"{site_url()}{project.get_absolute_url()}{'' if project.is_public else ' (private: sign in first)'}"
     )
     for problem, count in Counter(synced.problems).most_common(5):
         click.echo(f"Warning: {plural(count, 'commit')} cannot be built. {printable(problem)}", err=True)
-    if project.builder != "ci" and (warning := sandbox_warning()):
+    if is_ci:
+        click.echo(
+            f"Make a token with `boundwatch token create --scope upload --name ci --project {project}`.\n"
+            f"In CI, put it in BOUNDWATCH_TOKEN, and run `boundwatch check --upload {site_url()}`."
+        )
+    elif warning := sandbox_warning():
         click.echo(f"Warning: {warning}", err=True)

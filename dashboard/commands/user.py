@@ -37,6 +37,7 @@ def command(
     password = _read_password() if sets_password else None
     with transaction.atomic():
         user = User.objects.filter(username=username).first() or User(username=username)
+        is_new, was_active = user.pk is None, user.is_active
         save_user(
             user, email=email, password=password, is_administrator=is_administrator, is_active=is_active
         )
@@ -44,9 +45,9 @@ def command(
             for slug in slugs:
                 set_role(project_named(slug), user, None if role == "leave" else role)
     held = [f"{it.role} of {it.project}" for it in user.memberships.order_by("project__slug")]
-    click.echo(
-        f"{user.username}: {', '.join(['administrator'] * user.is_superuser + held) or 'no role yet'}."
-    )
+    standing = ", ".join(["administrator"] * user.is_superuser + held) or "no role yet"
+    news = ["created"] * is_new + (["enabled"] * (not was_active) if user.is_active else ["disabled"])
+    click.echo(f"{user.username}: {'; '.join([*news, standing])}.")
 
 
 def _read_password() -> str:

@@ -1,12 +1,13 @@
 """The statuses that a forge shows: one for a pull request's change, and another for the branch's state."""
 
+from django.db.models import Q
 from msgspec.structs import replace
 
 from dashboard.forges.client import State, Status
 from dashboard.forges.models import Forge
 from dashboard.forges.outbox import want_status, wanted_status
 from dashboard.jobs.models import Batch
-from dashboard.projects.models import Commit
+from dashboard.projects.models import Commit, Project
 from dashboard.pulls.models import Pull
 from workers.home import site_url
 
@@ -24,6 +25,9 @@ _WORST_FIRST = ("fail", "error", "pending", "warn", "pass")
 
 def show_commit(forge: Forge, commit: Commit, is_tip: bool) -> None:
     """History gets none: a backfill would use up the forge's allowance of writes."""
+    if is_tip and forge.project.builder == Project.Builder.CI:
+        # It may have a row only as a merge base, which CI was never asked to build.
+        is_tip = commit.runs.filter(Q(is_complete=True) | Q(job__worker="CI")).exists()
     was_shown = wanted_status(forge, commit.sha, BRANCH_CONTEXT)
     if not (
         was_shown

@@ -103,6 +103,20 @@ def cancel_commit(commit: Commit, reason: str) -> None:
     update_status(commit)
 
 
+def hand_over(project: Project) -> None:
+    """After a change of builder. Jobs that wait would otherwise wait for the one that is gone."""
+    jobs = Job.objects.filter(batch__project=project)
+    if project.builder != Project.Builder.CI:
+        jobs.filter(state=Job.State.AWAITED, is_trusted=True).update(state=Job.State.QUEUED, lease_until=None)
+        return
+    jobs.exclude(task=Job.Task.MEASURE).cancel()
+    waiting = jobs.filter(state=Job.State.QUEUED)
+    history = waiting.filter(batch__kind=Batch.Kind.BACKFILL).values("commit")
+    for commit in project.commits.filter(pk__in=history):
+        cancel_commit(commit, "the project's own CI took over its builds.")
+    waiting.update(state=Job.State.AWAITED, lease_until=timezone.now() + UPLOAD_DEADLINE)
+
+
 def lacks_a_result(commit: Commit) -> bool:
     """Whether it has none that can be trusted, and none is on its way."""
     if commit.trusted_sha or commit.problem.startswith(NOT_MEASURED):

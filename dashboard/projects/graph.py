@@ -81,6 +81,8 @@ def track_commits(project: Project, line: list[str], shas: list[str]) -> list[Co
         if tip
         else ()
     )
+    if first_tip := project.first_tip():
+        below_tip.update(first_parent_line(project, first_tip))
     for commit in new:
         commit.on_branch = commit.sha in below_tip
     Commit.objects.bulk_update({*moved, *new}, ["parent", "on_branch"], batch_size=200)

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from collectors.checkouts.git import Login, find_commit, git, without_credentials
 from collectors.checkouts.mirror import Mirror, is_local
-from collectors.errors import ConfigError
+from collectors.errors import ConfigError, GitError
 from dashboard.site.encryption import EncryptedField
 from workers.home import home
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 DEFAULT_LAST = 20
 DEFAULT_WHOLE_PUSH = 16
 DEFAULT_POLL_SECONDS = 60
+# In the mirror of a project that CI builds: the tip that it began with, until the branch moves.
+FIRST_TIP = "refs/boundwatch/first-tip"
 
 
 def mirror_folder(slug: str) -> Path:
@@ -74,13 +76,33 @@ class Project(models.Model):
 
     @property
     def origin(self) -> Mirror:
-        return Mirror(mirror_folder(self.slug), self.url, login=self.login())
+        first, spare, *_ = *self._logins(), None, None
+        return Mirror(mirror_folder(self.slug), self.url, login=first, spare_login=spare)
 
     def login(self) -> Login | None:
-        if self.credentials:
-            return Login(self.url, *self.credentials.partition(":")[::2])
+        """For submodules. The URL's own comes first, since a forge's token may serve one repository alone."""
+        return self._own_login() or self._forge_login()
+
+    def _logins(self) -> list[Login]:
+        """The forge's token comes first: the URL's own may have served only to add the project."""
+        own = self._own_login()
+        try:
+            return [it for it in (self._forge_login(), own) if it]
+        except GitError:
+            if not own:
+                raise
+            return [own]
+
+    def _own_login(self) -> Login | None:
+        return Login(self.url, *self.credentials.partition(":")[::2]) if self.credentials else None
+
+    def _forge_login(self) -> Login | None:
         forge = self.connected_forge
         return forge.git_login() if forge and self.url.startswith(("http://", "https://")) else None
+
+    def first_tip(self) -> str | None:
+        """CI may have built it before it knew of us, so no report of it is awaited, and it has no row."""
+        return self.resolve(FIRST_TIP) if self.builder == Project.Builder.CI else None
 
     @property
     def connected_forge(self) -> "Forge | None":

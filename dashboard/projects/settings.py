@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.db import transaction
-from django.utils import timezone
 
 from collectors.config.parse import parse_config
 from collectors.config.text import decode_text
@@ -13,8 +12,7 @@ from collectors.errors import ConfigError
 from dashboard.accounts.roles import Role
 from dashboard.forges.connecting import disconnect
 from dashboard.history.settle import settle
-from dashboard.jobs.models import Job
-from dashboard.jobs.planning import UPLOAD_DEADLINE
+from dashboard.jobs.planning import hand_over
 from dashboard.projects.graph import first_parent_line
 from dashboard.projects.models import Project
 from dashboard.projects.sync import MAX_COMMITS_PER_PUSH, sync
@@ -46,10 +44,14 @@ def change_settings(project: Project, role: Role, given: Mapping[str, object]) -
         raise ConfigError(" ".join(error.messages)) from None
     project.save(update_fields=changed)
     if "builder" in changed:
-        _hand_over(project)
+        hand_over(project)
     if {"forks", "builder"} & set(changed):
         start_waiting(project)
-    if "config" in changed and (tip := project.branch_commits().first()):
+    if (
+        "config" in changed
+        and project.builder != Project.Builder.CI
+        and (tip := project.branch_commits().first())
+    ):
         sync(project, first_parent_line(project, tip.sha), config_changed=True)
     settle(project)
 
@@ -74,15 +76,3 @@ def _checked(name: str, value: object) -> object:
     if name in MOST and isinstance(value, int) and not 0 <= value <= MOST[name]:
         raise ConfigError(f"{name} is from 0 to {MOST[name]:,}.")
     return value
-
-
-def _hand_over(project: Project) -> None:
-    """Jobs that wait would otherwise wait for the builder that is gone."""
-    jobs = Job.objects.filter(batch__project=project)
-    if project.builder == Project.Builder.CI:
-        jobs.exclude(task=Job.Task.MEASURE).cancel()
-        jobs.filter(state=Job.State.QUEUED).update(
-            state=Job.State.AWAITED, lease_until=timezone.now() + UPLOAD_DEADLINE
-        )
-    else:
-        jobs.filter(state=Job.State.AWAITED, is_trusted=True).update(state=Job.State.QUEUED, lease_until=None)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from django.db import transaction
 
+from collectors.checkouts.git import git
 from dashboard.history.settle import settle
 from dashboard.jobs.configs import config_of
 from dashboard.jobs.models import Batch, Job
 from dashboard.jobs.planning import lacks_a_result, plan, trust
 from dashboard.projects.graph import first_parent_line, relink, track_commits
-from dashboard.projects.models import Commit, Project
+from dashboard.projects.models import FIRST_TIP, Commit, Project
 
 MAX_COMMITS_PER_PUSH = 500
 
@@ -40,6 +41,7 @@ def sync(
         config_of(project, sha)
     with transaction.atomic():
         project.lock()
+        _note_first_tip(project, branch[0], is_first=is_ci and starts_following)
         news = [] if starts_following else _news(project, branch)
         planned = {
             Batch.Kind.PUSH: track_commits(project, branch, news),
@@ -54,7 +56,9 @@ def sync(
         landed = [it for it in moved if it.on_branch and it.pk not in new and lacks_a_result(it)]
         planned[Batch.Kind.PUSH] += map(trust, landed)
         new.update(commit.pk for commit in landed)
-        for commit in project.commits.filter(trusted_sha="") if rerun or config_changed else []:
+        # CI would not hear of it, and its uploads bring their own config.
+        measures_again = (rerun or config_changed) and not is_ci
+        for commit in project.commits.filter(trusted_sha="") if measures_again else []:
             is_rerun = rerun and commit.sha in (named or branch[: project.last])
             if commit.pk not in new and (is_rerun or (config_changed and not commit.has_own_config)):
                 planned[Batch.Kind.COMMIT if commit.sha in named else Batch.Kind.BACKFILL].append(commit)
@@ -81,9 +85,16 @@ def poll(project: Project) -> None:
     look_at(project)
 
 
+def _note_first_tip(project: Project, tip: str, is_first: bool) -> None:
+    if is_first:
+        git(project.mirror.folder, "update-ref", FIRST_TIP, tip)
+    elif project.first_tip() not in (None, tip):
+        git(project.mirror.folder, "update-ref", "-d", FIRST_TIP)
+
+
 def _news(project: Project, branch: list[str]) -> list[str]:
     """What lies above the newest commit that we knew. Of a long push, a bisection finds the commits that matter."""
-    if not project.last:
+    if not project.last or project.first_tip() == branch[0]:
         return []
     followed = set(project.commits.filter(on_branch=True).values_list("sha", flat=True))
     count = next((position for position, sha in enumerate(branch) if sha in followed), project.last)

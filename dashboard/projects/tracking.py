@@ -18,8 +18,10 @@ from collectors.checkouts.mirror import is_local
 from collectors.config.parse import parse_config
 from collectors.config.text import read_text
 from collectors.errors import ConfigError, GitError, suggestion
+from dashboard.jobs.planning import hand_over
 from dashboard.projects.models import DEFAULT_LAST, Project
 from dashboard.projects.sync import Synced, fetch_branch, sync
+from dashboard.pulls.lifecycle import start_waiting
 
 
 class Tracking(msgspec.Struct, kw_only=True):
@@ -38,6 +40,7 @@ class Tracking(msgspec.Struct, kw_only=True):
     rerun: bool = False
     builder: str | None = None
     allow_network: bool | None = None
+    forgets_credentials: bool = False
 
 
 def track(request: Tracking) -> tuple[Project, Synced]:
@@ -48,7 +51,14 @@ def track(request: Tracking) -> tuple[Project, Synced]:
         project.config,
         bool(project.pk and project.last and project.is_following),
     )
+    earlier_builder, earlier_branch = project.builder, project.branch
     _apply(project, request, is_new)
+    if request.rerun:
+        project.needs_workers()
+    is_new_to_ci = project.builder == Project.Builder.CI and (project.builder, project.branch) != (
+        earlier_builder,
+        earlier_branch,
+    )
     try:
         # Settled once, or a local clone's project would jump with each `git switch`.
         if is_new and request.branch is None:
@@ -63,13 +73,16 @@ def track(request: Tracking) -> tuple[Project, Synced]:
         project.fetched_at, project.fetch_error, project.is_following = timezone.now(), "", True
         project.fetch_due_at = timezone.now() if project.connected_forge else None  # for its pull requests
         project.save()
+        if project.builder != earlier_builder:
+            hand_over(project)
+            start_waiting(project)
         synced = sync(
             project,
             branch,
             named,
             config_changed=project.config != earlier_config,
             rerun=request.rerun,
-            starts_following=not was_following,
+            starts_following=not was_following or is_new_to_ci,
             fills_in=request.last is not None or request.rerun,
         )
     return project, synced
@@ -118,7 +131,7 @@ def _project_for(request: Tracking, name_field: str) -> Project:
         raise ConfigError("Give the repository's URL or path, on one line.")
     url, credentials = split_credentials(_url_of(request.source))
     project = _named_project(url, request.name, name_field)
-    if credentials or project.url != url:
+    if credentials or request.forgets_credentials or project.url != url:
         project.credentials = credentials
     project.url = url
     return project

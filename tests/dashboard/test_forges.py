@@ -1,3 +1,4 @@
+import base64
 import json
 import subprocess
 import time
@@ -9,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from django.db import connection
 from django.utils import timezone
 
-from collectors.errors import ConfigError
+from collectors.errors import ConfigError, GitError
 from dashboard.forges.client import Connection, signature
 from dashboard.forges.connecting import connect, disconnect
 from dashboard.forges.github import GitHub
@@ -21,6 +22,7 @@ from dashboard.outbox.sending import again
 from dashboard.sweeper import settle_leftovers
 from tests.support.forges import TOKEN, Pull
 from tests.support.github_schemas import webhook_payload
+from tests.support.http import Server
 from tests.support.team import BAD, GOOD
 
 
@@ -210,6 +212,26 @@ def test_a_new_webhook_secret_shuts_out_the_old_one(green, admin_client):
     old = Forge.objects.get().webhook_secret
     admin_client.post("/p/project/settings/forge/secret/")
     assert [deliver(admin_client, "gitlab", "Push Hook", {}, it) for it in (old, None)] == [403, 202]
+
+
+def test_git_is_given_the_forges_token_before_the_urls_credentials(green, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with Server() as host:
+        host.answer = lambda request: (403, {})
+        Project.objects.update(url=f"{host.url}/team/kernels.git", credentials="me:old")
+        Forge.objects.update(url=host.url)
+        with pytest.raises(GitError):
+            Project.objects.get().origin.fetch()
+    given = [base64.b64decode(it.headers["Authorization"].split()[1]).decode() for it in host.requests]
+    assert given == [f"oauth2:{TOKEN}", "me:old"]
+
+
+def test_the_urls_credentials_stay_until_they_are_forgotten(team):
+    team.commit()
+    team.track()
+    Project.objects.update(credentials="me:old")
+    assert team.track().project.credentials == "me:old"
+    assert team.track(forgets_credentials=True).project.credentials == ""
 
 
 def test_a_stored_token_is_not_sent_to_another_address(green, hub):

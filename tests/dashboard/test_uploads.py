@@ -7,6 +7,7 @@ from django.utils import timezone
 from collectors.upload.message import BuildReport, CiUpload, CommitReports
 from dashboard.accounts.tokens import create_token, revoke
 from dashboard.api import uploads
+from dashboard.history.uploads import take_upload
 from dashboard.jobs import queue
 from dashboard.models import Alert, Blob, Commit, Job, Mail, Run
 from tests.support.figures import config_text, kernel, report
@@ -46,6 +47,32 @@ def test_uploads_in_any_order_give_the_history_alerts_and_mail_that_workers_woul
         shas[2],
     )
     assert (Mail.objects.count(), queue.claim(team.worker())) == (1, None)
+
+
+def test_only_what_is_pushed_after_the_project_was_added_is_awaited(team, ci, tmp_path):
+    (tmp_path / "kept.toml").write_text(CONFIG)
+    assert team.look().track(config=tmp_path / "kept.toml").look().statuses() == []
+    team.commit()
+    assert team.look().statuses() == ["pending"]
+
+
+def test_the_first_tip_gets_no_status_for_being_a_merge_base(team, ci, lab):
+    head = team.connect(lab).push(1)
+    assert {it["sha"] for it in team.look().forge.statuses} == {head}
+
+
+def test_the_history_below_the_first_tip_can_be_uploaded(team):
+    shas = [team.commit(), team.commit(), team.commit()]
+    team.track(builder="ci")
+    for sha in (shas[0], shas[2]):
+        take_upload(team.project, CiUpload(CommitReports(sha, CONFIG, [BuildReport(team.report(sha))])))
+        assert (team.project.branch_commits().first().sha, set(team.look().statuses())) == (sha, {"pass"})
+
+
+def test_handing_a_project_to_ci_awaits_none_of_its_history(team):
+    team.commit()
+    team.track().track(builder="ci")
+    assert not Job.objects.unfinished().exists()
 
 
 def test_a_report_is_stored_once_and_a_repeat_does_not_undo_a_newer_one(team, ci):
