@@ -109,7 +109,11 @@ def hand_over(project: Project) -> None:
     if project.builder != Project.Builder.CI:
         jobs.filter(state=Job.State.AWAITED, is_trusted=True).update(state=Job.State.QUEUED, lease_until=None)
         return
-    jobs.exclude(task=Job.Task.MEASURE).cancel()
+    others = jobs.unfinished().exclude(task=Job.Task.MEASURE)
+    project.commits.filter(pk__in=others.values("commit")).update(
+        is_unsettled=True
+    )  # a status may wait for one
+    others.cancel()
     waiting = jobs.filter(state=Job.State.QUEUED)
     history = waiting.filter(batch__kind=Batch.Kind.BACKFILL).values("commit")
     for commit in project.commits.filter(pk__in=history):

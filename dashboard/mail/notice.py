@@ -11,7 +11,7 @@ from collectors.output.columns import printable, shorten
 from collectors.rules.findings import plural
 from dashboard.alerts.groups import Group
 from dashboard.history.models import Run
-from dashboard.jobs.models import Batch
+from dashboard.jobs.models import Batch, Job
 from dashboard.projects.models import Commit, Project
 from workers.home import site_url
 
@@ -146,8 +146,10 @@ def _item(group: Group, facts: list[tuple[str, str]]) -> Item:
 
 def _warnings(run: Run) -> list[Item]:
     new = (it for it in run.verdict.findings if it.severity == "warn" and not it.inherited and not it.waived)
+    old = _findings_before_rebuild(run)
     groups = group_by(
-        (it for it in new if it.rule != "not-checked"), lambda it: (it.rule, template_of(it.subject))
+        (it for it in new if it.rule != "not-checked" and (it.rule, it.subject, it.device) not in old),
+        lambda it: (it.rule, template_of(it.subject)),
     )
     return [
         Item(
@@ -164,6 +166,15 @@ def _warnings(run: Run) -> list[Item]:
         )
         for first, *rest in groups.values()
     ]
+
+
+def _findings_before_rebuild(run: Run) -> set[tuple[str, str, str | None]]:
+    """What the commit itself brought is new against its base each time that it is built."""
+    if run.job.task != Job.Task.REBUILD:
+        return set()
+    runs = run.commit.runs.filter(build=run.build, is_complete=True, pk__lt=run.pk)
+    earlier = runs.exclude(job__task=Job.Task.CONTROL).order_by("-pk").first()
+    return {(it.rule, it.subject, it.device) for it in earlier.verdict.findings} if earlier else set()
 
 
 def _described(commit: Commit) -> str:

@@ -82,6 +82,8 @@ def _result(pull: Pull) -> PullResult:
         result.errors = ["Not all of its builds were measured."]
     if not result.errors and (rival := _rival(pull, list(runs))):
         result.errors = [f"It was built for {rival}, whose base has another config. Close one of the two."]
+    if not result.errors and any(it.base_run_id is None for it in result.builds) and _eases_a_launch(pull):
+        result.errors = ["A fork that eases a declared launch needs a merge base that was measured."]
     known = {it.get("key") for it in base.config_findings} if base else set()
     result.config_findings = [
         it for it in msgspec.convert(head.config_findings, list[Finding]) if it.key not in known
@@ -105,6 +107,17 @@ def _loosenings(project: Project, base: Commit, head: Commit) -> tuple[list[str]
     used = before if held.problem else replace(parse_config(held.text), launches=before.launches)
     effective = list(loosenings(before, used, files))
     return effective, [it for it in eased if it not in effective]
+
+
+def _eases_a_launch(pull: Pull) -> bool:
+    """Of a fork. With no run of the base, there is nothing to keep its launches from."""
+    if not (pull.head.trusted_sha and pull.base):
+        return False
+    earlier, own = (config_of(pull.project, it.sha) for it in (pull.base, pull.head))
+    if earlier.problem or own.problem:
+        return False
+    before = parse_config(earlier.text)
+    return any(loosenings(before, replace(before, launches=parse_config(own.text).launches)))
 
 
 def _rival(pull: Pull, runs: list[Run]) -> Pull | None:

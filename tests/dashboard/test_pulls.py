@@ -206,6 +206,21 @@ def test_a_fork_cannot_loosen_its_way_to_a_pass(green, told):
     assert (green.work().pull().status, "it has no effect" in green.forge.bodies(1)[0]) == ("fail", True)
 
 
+def test_a_fork_cannot_declare_a_smaller_block_over_a_base_that_does_not_build(green):
+    green.commit(BROKEN)
+    sha = green.push(1, BAD, config_text(launch_text(block=256)), is_fork=True)
+    approve(green.look().pull(), sha, "maintainer")
+    assert green.work().pull().status == "error"
+
+
+def test_a_wait_for_the_base_to_be_built_again_ends_when_ci_takes_over(green):
+    green.compiler, green.extra_registers = "13.1", 30
+    green.push(1)
+    assert "being built again" in green.work(jobs=1).pull().summary
+    change_settings(green.project, Role.ADMINISTRATOR, {"builder": "ci"})
+    assert green.pull().status == "fail"
+
+
 def test_the_comment_says_which_of_a_forks_loosenings_have_an_effect(green):
     green.commit(config=CONFIG.replace("devices", 'run = "./app"\ndevices'))
     sha = green.push(1, config=CONFIG.replace("devices", 'artifacts = ["app"]\ndevices'), is_fork=True)

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import re
 import threading
+from datetime import timedelta
 from ipaddress import ip_network
 from urllib.parse import urlsplit
 
@@ -18,10 +19,11 @@ from dashboard.alerts.actions import act
 from dashboard.fleet.presence import note_worker
 from dashboard.hooks.addresses import is_allowed
 from dashboard.hooks.sending import add_hook, deliver_hooks, deliver_to_hook, due_hooks
+from dashboard.jobs.rebuilds import plan_due_rebuilds
 from dashboard.lanes import Lanes
 from dashboard.mail.outbox import deliver_due
 from dashboard.mail.readers import subscribe
-from dashboard.models import Alert, Delivery, Hook, Mail
+from dashboard.models import Alert, Delivery, Hook, Mail, Run
 from dashboard.site.environment import Smtp
 from tests.support.http import Server
 from tests.support.services import Inbox, wait_for
@@ -122,6 +124,15 @@ def test_a_commits_author_is_told_only_if_a_member(passing):
     set_role(passing.project, author, "viewer")
     push(passing, BAD)
     assert recipients() == ["TEST", "dev"]
+
+
+def test_a_rebuild_does_not_mail_the_same_warning_again(passing):
+    member(passing, "careful", "everything")
+    push(passing, 60)
+    assert "1 new warning" in Mail.objects.get().subject
+    Run.objects.update(created_at=timezone.now() - timedelta(hours=25))
+    plan_due_rebuilds()
+    assert (passing.work().built[-1][0], Mail.objects.count()) == ("rebuild", 1)
 
 
 def test_who_leaves_a_private_project_gets_no_more_of_its_mail(passing):
