@@ -100,14 +100,14 @@ def _ask_to_repeat(request: HttpRequest, error: Exception) -> HttpResponse:
     return response
 
 
-@_for_workers
 @require_POST
+@_for_workers
 def hello(request: HttpRequest, said: ClaimRequest) -> HttpResponse:
     return HttpResponse(status=204)
 
 
-@_for_workers
 @require_POST
+@_for_workers
 def claim(request: HttpRequest, said: ClaimRequest) -> HttpResponse:
     if full := full_disk():  # each job that it took would use up its attempts
         raise SiteFault(full)
@@ -116,22 +116,22 @@ def claim(request: HttpRequest, said: ClaimRequest) -> HttpResponse:
     return HttpResponse(status=204)
 
 
-@_for_workers
 @require_POST
+@_for_workers
 def heartbeat(request: HttpRequest, job: Job) -> HttpResponse:
     queue.renew(job, decode_json(request.body or b"{}", Heartbeat).log_tail[-LOG_TAIL_CHARACTERS:])
     return HttpResponse(status=204)
 
 
-@_for_workers
 @require_POST
+@_for_workers
 def release(request: HttpRequest, job: Job) -> HttpResponse:
     queue.release(job, printable(request.body.decode(errors="replace")[:1000]) or None)
     return HttpResponse(status=204)
 
 
-@_for_workers
 @require_GET
+@_for_workers
 def source(request: HttpRequest, job: Job) -> HttpResponseBase:
     """The worker gets the files, and never the credentials that fetched them."""
     try:
@@ -140,8 +140,8 @@ def source(request: HttpRequest, job: Job) -> HttpResponseBase:
         return _refuse(422, str(error))
 
 
-@_for_workers
 @require_POST
+@_for_workers
 def report(request: HttpRequest, job: Job) -> HttpResponse:
     upload = decode_upload(read_upload(request))
     with INGEST_SECONDS.time():

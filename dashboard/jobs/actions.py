@@ -62,7 +62,7 @@ def measure(project: Project, ref: str) -> Commit:
     if commit := project.commits.filter(sha=sha).first():
         return commit
     if not sha or not project.holds(sha):
-        raise ConfigError(f'No branch or tag of the repository holds "{ref}".')
+        raise ConfigError(f'No branch or tag of the repository holds "{ref[:100]}".')
     line = first_parent_line(project, sha)
     with transaction.atomic():
         project.lock()

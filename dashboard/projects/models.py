@@ -110,9 +110,9 @@ class Project(models.Model):
 
     def resolve(self, ref: str) -> str | None:
         """The commit that a branch, a tag or a hash names in the mirror."""
-        return (
-            None if "\0" in ref or not self.mirror.folder.exists() else find_commit(self.mirror.folder, ref)
-        )
+        if "\0" in ref or len(ref) > 4096 or not self.mirror.folder.exists():  # it must fit an argument
+            return None
+        return find_commit(self.mirror.folder, ref)
 
     def holds(self, sha: str) -> bool:
         """Whether somebody who may push has put this commit on a branch or a tag."""

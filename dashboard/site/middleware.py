@@ -1,3 +1,4 @@
+import re
 from collections.abc import Callable
 
 from django.conf import settings
@@ -32,7 +33,9 @@ def front_door(get_response: _View) -> _View:
         if request.path in _PROBES:
             request.META["HTTP_HOST"] = settings.ALLOWED_HOSTS[0]
         # PostgreSQL takes no NUL, and nothing that is stored has one.
-        request.META["QUERY_STRING"] = request.META.get("QUERY_STRING", "").replace("%00", "%EF%BF%BD")
+        request.META["QUERY_STRING"] = re.sub("%00|\0", "%EF%BF%BD", request.META.get("QUERY_STRING", ""))
+        # Django would decode with any codec that the request names, and some give what cannot be stored.
+        request.encoding = None
         if "\0" in request.path:
             return HttpResponseNotFound("Not found.", content_type="text/plain")
         is_form = request.content_type in _FORMS and not request.path.startswith(("/api/", "/hooks/"))
