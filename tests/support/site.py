@@ -11,7 +11,15 @@ import httpx
 
 from tests.support.command import COMMAND, boundwatch
 from tests.support.services import free_port, wait_for
-from tests.support.tools import need
+from tests.support.tools import cached, need
+
+_AXE = """async (only) => {
+  await new Promise(requestAnimationFrame);  // the charts are painted again
+  const { violations } = await axe.run({ resultTypes: ["violations"], preload: false, ...only });
+  return violations
+    .filter((it) => ["serious", "critical"].includes(it.impact))
+    .flatMap((it) => it.nodes.map((node) => `${it.id} at ${node.html.slice(0, 200)}: ${node.failureSummary}`));
+}"""
 
 
 class Site:
@@ -83,7 +91,7 @@ def browser_page(site):
     need(chromium, "Chromium (Debian's chromium)")
     faults = []
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
-        page = browser.new_page()
+        page = browser.new_context().new_page()
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on(
@@ -91,3 +99,17 @@ def browser_page(site):
         )
         yield page
     assert faults == []
+
+
+def barriers(page):
+    """What axe finds serious or critical on the page as it is now, in light and in dark."""
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(
+            cached("files/axe.min.js").read_text() + "; null"
+        )  # which the content policy would not load
+    found = []
+    # Only colours differ between the two.
+    for scheme, only in (("dark", {"runOnly": ["color-contrast", "link-in-text-block"]}), ("light", {})):
+        page.emulate_media(color_scheme=scheme)
+        found += [f"{page.url}, {scheme}: {it}" for it in page.evaluate(_AXE, only)]
+    return found

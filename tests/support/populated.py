@@ -1,0 +1,90 @@
+"""Projects that have one of everything, and the site's routes, for tests that visit them all."""
+
+import re
+from ipaddress import ip_network
+
+import msgspec
+from django.urls import URLResolver, get_resolver
+
+from collectors.tuning.model import Candidate, Tuning
+from dashboard.history.ingest import end_job
+from dashboard.history.models import key_digest
+from dashboard.hooks.sending import add_hook
+from dashboard.jobs import later, queue
+from dashboard.jobs.models import Job
+from tests.support.figures import H100, config_text, launch_text
+from tests.support.repository import Repository
+from tests.support.team import BAD, GOOD, Team
+
+LOOPBACK = [ip_network("127.0.0.1")]
+
+_CONFIG = config_text('run = "./app"\n' + launch_text("*", block=1024), devices=("h100", "a100"))
+_PARAMETER = re.compile(r"<\w+:(\w+)>|<(\w+)>|\(\?P<(\w+)>[^)]*\)")
+
+
+def routes(patterns=None, prefix="/"):
+    """Each path that the site answers, as "/p/{slug}/c/{sha}/"."""
+    found = set()
+    for entry in get_resolver().url_patterns if patterns is None else patterns:
+        path = prefix + _PARAMETER.sub(lambda it: f"{{{it[it.lastindex]}}}", str(entry.pattern)).strip("^$")
+        found |= routes(entry.url_patterns, path) if isinstance(entry, URLResolver) else {path}
+    return found
+
+
+class Populated(Team):
+    """An alert with advice, a tuned kernel, a failing pull request, a fork that waits, and jobs under way.
+
+    Its forge and its webhook are the stand-in that it is given, so LOOPBACK must be allowed for webhooks.
+    """
+
+    def __init__(self, folder, forge, slug, is_public, number=1, kernel=None):
+        super().__init__(Repository(folder / slug))
+        self.number, self.kernel = number, kernel or f"{slug}_step<double>"
+        self.commit(GOOD, subject=f"Begin {slug}")
+        self.track(is_public=is_public, notify=[f"{slug}@example.invalid"]).connect(forge).work()
+        self.push(number, BAD, title=f"Unroll {slug}")
+        self.push(number + 1, GOOD, is_fork=True)
+        self.sha = self.commit(BAD, subject=f"Widen {slug}")
+        self.hook = add_hook(self.project, f"{forge.url}/hook", "json")
+        self.work()
+        for run in (it.runs.get() for it in self.project.commits.filter(status="fail")):
+            later.ask_for_advice(run)
+        later.ask_for_tuning(self.project.commits.get(sha=self.sha).runs.get(), self.kernel)
+        while claim := queue.claim(self.worker(gpus=[H100])):
+            job = Job.objects.get(pk=claim.job)
+            end_job(job, self._tuning() if claim.task == "tune" else self.advice(job))
+
+    def commit(self, kernels=GOOD, config=None, subject="A change", **files):
+        return super().commit({self.kernel: kernels, "fill": GOOD}, _CONFIG, subject, **files)
+
+    def advice(self, job):
+        return [it | {"kernel": self.kernel, "key": self.kernel} for it in super().advice(job)]
+
+    def keep_busy(self):
+        """One job runs, and one waits."""
+        self.commit(BAD)
+        self.commit(BAD)
+        self.claim = queue.claim(self.look().worker())
+        return self
+
+    def parameters(self):
+        """A real value for each that a project's routes take."""
+        digest = key_digest(self.kernel)
+        return {
+            "slug": self.project.slug,
+            "sha": self.sha,
+            "digest": digest,
+            "kernel_id": digest,
+            "number": self.number,
+            "alert_id": self.project.alerts.earliest("pk").pk,
+            "hook_id": self.hook.pk,
+            "delivery_id": self.hook.deliveries.earliest("pk").pk,
+        }
+
+    def _tuning(self):
+        candidates = tuple(
+            Candidate(text=text, nanoseconds=(time, time + 9), median_nanoseconds=time, is_current=time > 900)
+            for text, time in (("__launch_bounds__(1024)", 800), ("no bound", 1000))
+        )
+        about = {"kernel": self.kernel, "key": self.kernel, "build": "default", "gpu": H100, "device": "h100"}
+        return msgspec.to_builtins(Tuning(**about, candidates=candidates, winner=0, summary="Add the bound."))
