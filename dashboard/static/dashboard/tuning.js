@@ -7,7 +7,7 @@
   const winner = data.tuning.candidates[data.tuning.winner];
   const [unit, scale] = timeUnit(Math.max(...timed.map((it) => it.median_nanoseconds)));
   const element = document.getElementById("tuned");
-  const label = (it) => `${plain(it.text.replace("__launch_bounds__", "bounds"))}${it.is_current ? " (as it is)" : it === winner ? " (best)" : ""}`;
+  const label = (it) => `${plain(it.text.replace("__launch_bounds__", "bounds"))}${it === winner ? " (best)" : ""}`;
 
   if (!timed.length) return;
   element.style.height = `${70 + 32 * timed.length}px`;
