@@ -46,6 +46,7 @@ class Point(msgspec.Struct, frozen=True, array_like=True, gc=False):
     probed_block: int | None
     driver_error: str | None
     is_estimate: bool
+    register_cap: int | None = None  # only where no bound gives it
 
     @property
     def figures(self) -> tuple[object, ...]:
@@ -69,9 +70,16 @@ class Point(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return None if self.block is None else self.register_limit - self.registers
 
     @property
+    def used_percent(self) -> int:
+        """Of the registers that its block allows."""
+        return min(100, round(100 * self.registers / max(self.register_limit, 1)))
+
+    @property
     def is_near_limit(self) -> bool:
-        """A kernel with a bound spills instead."""
-        is_free = self.block is not None and not self.launch_bound and self.register_limit < MAX_REGISTERS
+        """A kernel that a bound or a cap holds within the limit spills instead."""
+        if self.block is None or self.launch_bound:
+            return False
+        is_free = (self.register_cap or MAX_REGISTERS) > self.register_limit
         return is_free and 0 <= self.register_limit - self.registers < BAND_REGISTERS
 
     @property
@@ -111,6 +119,7 @@ def point_of(standing: Standing) -> Point:
         probed_block=standing.probed_block,
         driver_error=standing.driver_error,
         is_estimate=kernel.from_ptx is not None,
+        register_cap=None if kernel.launch_bound else kernel.register_cap,
     )
 
 

@@ -97,7 +97,7 @@ def gauge(point: Point) -> SafeString:
         '<svg class="gauge {}" aria-hidden="true"><rect width="100%" height="100%"/>'
         '<rect width="{}%" height="100%"/></svg> {} <span class="muted">of {}</span>',
         "fail" if point.registers > point.register_limit else "warn" if point.is_near_limit else "",
-        min(100, round(100 * point.registers / max(point.register_limit, 1))),
+        point.used_percent,
         point.registers,
         point.register_limit,
     )

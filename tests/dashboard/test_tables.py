@@ -120,3 +120,10 @@ def test_a_long_name_is_shortened_and_can_be_copied_whole(history, client):
     page = history.grow(1, is_public=True).measure_all([report(kernel(name))]) and client.get(KERNELS).text
     whole = name.replace("<", "&lt;").replace(">", "&gt;")
     assert (page.count(whole), page.count(f'data-copy="{whole}"')) == (1, 1)
+
+
+def test_a_kernel_that_a_cap_holds_within_its_limit_is_not_near_it(history, client):
+    caps = {"k_free": None, "k_held": 64, "k_loose": 128}
+    history.grow(1, is_public=True)
+    history.measure_all([report(*(kernel(name, 64, register_cap=cap) for name, cap in caps.items()))])
+    assert exported(client, KERNELS, show="near") == ["k_free", "k_loose"]
