@@ -54,14 +54,16 @@ class Client:
         except (msgspec.MsgspecError, UnicodeDecodeError) as error:
             raise self._unavailable(f"its answer is no claim ({error})") from None
 
-    def heartbeat(self, claim: Claim, heartbeat: Heartbeat) -> None:
-        self._post(f"jobs/{claim.job}/heartbeat", claim, msgspec.json.encode(heartbeat))
+    def heartbeat(self, claim: Claim, heartbeat: Heartbeat | None = None) -> None:
+        self._post(f"jobs/{claim.job}/heartbeat", claim, msgspec.json.encode(heartbeat or Heartbeat()))
 
     def release(self, claim: Claim, fault: str | None) -> None:
         """Give the job back: through a fault of this node, or with none because it is shutting down."""
         self._post(f"jobs/{claim.job}/release", claim, (fault or "").encode(errors="replace"))
 
-    def download_source(self, claim: Claim, file: IO[bytes], should_stop: Callable[[], bool]) -> None:
+    def download_source(
+        self, claim: Claim, file: IO[bytes], should_stop: Callable[[], bool] = lambda: False
+    ) -> None:
         def download() -> None:
             file.seek(0)
             file.truncate()

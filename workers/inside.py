@@ -13,12 +13,26 @@ from pathlib import Path
 import msgspec
 
 from collectors.processes import end_with_parent, exit_on_termination
-from workers.order import ANSWER, ORDER, STARTED, Checkup, Order
+from workers.order import ANSWER, CONFIG, ORDER, SOURCE, STARTED, Checkup, Order, Work
+
+__all__ = ["CONFIG", "REPORT", "SOURCE", "main"]
+
+REPORT = ANSWER
 
 
-def main() -> None:
+def main(build_name: str | None = None) -> None:
+    """Given a build, it needs no order: it measures that, and leaves the bare report."""
     exit_on_termination()
     end_with_parent()
+    if build_name is not None:
+        from workers.tasks import do_work
+
+        _answer(do_work(Work("measure", build_name)).report)
+    else:
+        _follow_order()
+
+
+def _follow_order() -> None:
     _end_with_worker()
     order = msgspec.json.decode(Path(ORDER).read_bytes(), type=Order)
     os.environ.update(order.env)
@@ -85,4 +99,4 @@ def _end_with_worker() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:2])

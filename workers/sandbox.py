@@ -16,16 +16,21 @@ from workers.mounts import mount_arguments
 # The same for every build, since compilers put hashes of the path into symbols.
 WORKSPACE = Path("/tmp/boundwatch")
 
+_GPU_DEVICES = ("nvidia*", "kfd", "dri")
+
 
 def sandboxed(
     command: Sequence[str],
     workspace: Path,
     env: Mapping[str, str],
     *,
-    allow_network: bool = False,
-    devices: Iterable[Path] = (),
+    allow_network: bool = True,
+    devices: Iterable[Path] | None = None,
     secrets: Iterable[Path] = (),
 ) -> list[str]:
+    """Unless `devices` names some, it has every GPU."""
+    if devices is None:
+        devices = sorted(it for name in _GPU_DEVICES for it in Path("/dev").glob(name))
     (scratch := workspace / "scratch").mkdir(exist_ok=True)
     return [
         *("bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
@@ -46,7 +51,9 @@ def why_no_sandbox() -> str | None:
     env = build_environment(WORKSPACE)
     try:
         with tempfile.TemporaryDirectory() as workspace:
-            command = sandboxed([sys.executable, "-I", "-c", "pass"], Path(workspace), env)
+            command = sandboxed(
+                [sys.executable, "-I", "-c", "pass"], Path(workspace), env, allow_network=False, devices=()
+            )
             result = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace")
     except OSError:
         return None  # a full disk passes, and must not leave a worker without its sandbox

@@ -5,7 +5,7 @@ import random
 import threading
 
 from workers.client import Client, SiteUnavailable, WorkerRefused
-from workers.job import run_job
+from workers.job import run_job_on
 from workers.node import Node
 from workers.protocol import PRESENCE_SECONDS
 from workers.waiting import Stopped, pause
@@ -68,7 +68,7 @@ class Worker:
             return False
         self._complain(trouble and f"Taking no jobs: {trouble}.")
         if claim:
-            return run_job(self._client, claim, self._node, self._should_stop)
+            return run_job_on(self._client, claim, self._node, self._should_stop)
         if not trouble:
             self._idle.set()
             # Uneven, so that a fleet that started together does not ask together.

@@ -79,8 +79,7 @@ class Count(Schema):
 
 
 def visitor(request: HttpRequest) -> Visitor:
-    found: Visitor = request.auth  # type: ignore[attr-defined]
-    return found
+    return getattr(request, "auth", None) or visitor_of(request)
 
 
 def project_of(request: HttpRequest, slug: str, needed: Role = Role.PUBLIC) -> Project:

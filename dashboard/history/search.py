@@ -36,12 +36,16 @@ class KernelQuery(NamedTuple):
     sort: str = ""  # with "-" before it for the largest first; empty for the most urgent first
 
 
-class Fold(NamedTuple):
+class KernelRow(NamedTuple):
     key: str
     device: str
     point: Point
     template: str = ""  # set if this row stands for others
     instantiations: int = 1
+
+    @property
+    def used_percent(self) -> int:
+        return self.point.used_percent
 
 
 def find_rows(run: Run, query: KernelQuery) -> Rows:
@@ -84,7 +88,7 @@ def tightest(rows: Rows, count: int) -> Rows:
     return [rows[it] for it in sorted([*firsts.values(), *others][:count])]
 
 
-def folded(rows: Rows) -> list[Fold]:
+def folded(rows: Rows) -> list[KernelRow]:
     """A template's first row stands for all its instantiations."""
     templates = [template_of(row[0]) for row in rows]
     keys: dict[str, set[str]] = {}
@@ -96,5 +100,5 @@ def folded(rows: Rows) -> list[Fold]:
             continue
         if (count := len(keys[template])) > 1:
             done.add(template)
-        folds.append(Fold(*row, template if count > 1 else "", count))
+        folds.append(KernelRow(*row, template if count > 1 else "", count))
     return folds

@@ -1,5 +1,6 @@
 """Every page is wrapped in one of these: it checks the method and the visitor's role, and shows what goes wrong."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
@@ -83,13 +84,19 @@ def project_page(needed: Role = Role.PUBLIC, methods: list[str] = READ) -> Calla
         visitor = visitor_of(request)
         return ProjectVisit(request, visitor, *project_for(visitor, arguments.pop("slug"), needed))
 
-    return lambda view: _guarded(view, begin, methods)
+    return lambda view: _guarded(view, begin, methods, "slug")
 
 
-def _guarded(view: _View, begin: Callable[[HttpRequest, dict[str, Any]], Visit], methods: list[str]) -> _View:
+def _guarded(
+    view: _View, begin: Callable[[HttpRequest, dict[str, Any]], Visit], methods: list[str], *taken: str
+) -> _View:
+    """`begin` takes the route's first arguments, and the view the rest."""
+    names = [*taken, *list(inspect.signature(view).parameters)[1:]]
+
     @require_http_methods(methods)
     @wraps(view)
-    def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+    def guarded(request: HttpRequest, *positional: Any, **arguments: Any) -> HttpResponseBase:
+        arguments.update(zip(names, positional, strict=False))
         visit = Visit(request, Visitor())
         try:
             visit = begin(request, arguments)

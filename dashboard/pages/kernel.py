@@ -6,7 +6,7 @@ from collectors.identity.names import kernel_parameters
 from dashboard.accounts.roles import Role
 from dashboard.history.models import Change
 from dashboard.history.one_kernel import one_kernel
-from dashboard.history.search import Fold
+from dashboard.history.search import KernelRow
 from dashboard.history.storage import load_config
 from dashboard.history.tables import table_of
 from dashboard.history.timeline import DEFAULT_REACH, MAX_SAMPLES_EACH_WAY, timeline
@@ -20,7 +20,7 @@ from dashboard.pages.guards import ACT, ProjectVisit, project_page
 from dashboard.pages.launches import launch_rows
 from dashboard.pages.lookup import find_kernel
 from dashboard.pages.occupancy import next_cliff, occupancy_chart
-from dashboard.pages.rows import change_row, kernel_tables
+from dashboard.pages.rows import by_vendor, change_row
 from dashboard.records.kernels import SampleRecord, sample_records
 
 
@@ -49,7 +49,7 @@ def kernel(visit: ProjectVisit, digest: str) -> HttpResponse:
         parameters=kernel_parameters(copy.symbol),
         words=words_for(copy.arch),
         cards=cards,
-        tables=kernel_tables(Fold(key, device, point) for device, point in points.items()),
+        tables=by_vendor(KernelRow(key, device, point) for device, point in points.items()),
         launches=launch_rows(standings),
         has_stub=len(real) < len(standings),
         amd_copies=[standing for standing in standings if standing.kernel.is_amd],

@@ -3,12 +3,12 @@
 from django.http import HttpResponse
 
 from dashboard.history.browsing import latest_runs
-from dashboard.history.search import SHOWN, Fold, KernelQuery, find_rows, folded
+from dashboard.history.search import SHOWN, KernelQuery, KernelRow, find_rows, folded
 from dashboard.history.tables import ranked_rows
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.guards import ProjectVisit, project_page
 from dashboard.pages.lookup import runs_at
-from dashboard.pages.rows import PER_PAGE, kernel_tables, page_of
+from dashboard.pages.rows import PER_PAGE, by_vendor, page_of
 from dashboard.records.kernels import KernelRecord, kernel_record
 
 
@@ -42,5 +42,5 @@ def kernels(visit: ProjectVisit, sha: str = "") -> HttpResponse:
         count=len(rows),
         is_folded=is_folded,
         sortable=True,
-        tables=kernel_tables(Fold(*row) for row in page),
+        tables=by_vendor(KernelRow(*row) for row in page),
     )

@@ -9,7 +9,7 @@ from dashboard.alerts.models import Alert
 from dashboard.history.browsing import latest_runs
 from dashboard.history.models import Blob, Run
 from dashboard.history.points import Point
-from dashboard.history.search import Fold, tightest
+from dashboard.history.search import KernelRow, tightest
 from dashboard.history.tables import counts_of, ranked_rows, table_of
 from dashboard.history.trends import recent_runs
 from dashboard.jobs.models import Job
@@ -18,7 +18,7 @@ from dashboard.pages.export import export, wants_export
 from dashboard.pages.guards import ProjectVisit, project_page
 from dashboard.pages.history import with_summaries
 from dashboard.pages.projects import projects
-from dashboard.pages.rows import kernel_tables
+from dashboard.pages.rows import by_vendor
 from dashboard.pages.sparkline import sparkline
 from dashboard.records.fleet import job_records
 from dashboard.records.history import RunRecord, run_record
@@ -86,7 +86,7 @@ def _figures(run: Run) -> dict[str, Any]:
         "run": run,
         "counts": counts,
         "coverage": run.verdict.coverage,
-        "tables": kernel_tables(Fold(*row) for row in tightest(rows, _TIGHTEST)),
+        "tables": by_vendor(KernelRow(*row) for row in tightest(rows, _TIGHTEST)),
         "devices": devices,
         "heat": [(key, [_cell(table[key].get(device)) for device in devices]) for key in keys],
         "tiles": [

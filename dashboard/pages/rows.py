@@ -8,10 +8,11 @@ from django.db.models import QuerySet
 
 from collectors.hardware.words import Words, words_for
 from collectors.identity.keys import group_by
+from collectors.rules.standing import Standing
 from dashboard.history.changes import KernelChange
 from dashboard.history.models import Change
-from dashboard.history.points import Difference, differences
-from dashboard.history.search import Fold
+from dashboard.history.points import Difference, differences, point_of
+from dashboard.history.search import KernelRow
 from dashboard.pages.guards import Visit
 
 PER_PAGE = 50
@@ -33,7 +34,11 @@ def page_of(visit: Visit, items: Sequence[Any] | QuerySet[Any]) -> "Page[Any]":
     return Paginator(items, PER_PAGE).get_page(visit.get("page"))
 
 
-def kernel_tables(rows: Iterable[Fold]) -> list[tuple[Words, list[Fold]]]:
+def kernel_tables(standings: Iterable[Standing]) -> list[tuple[Words, list[KernelRow]]]:
+    return by_vendor(KernelRow(it.kernel.key, it.device.name, point_of(it)) for it in standings)
+
+
+def by_vendor(rows: Iterable[KernelRow]) -> list[tuple[Words, list[KernelRow]]]:
     """One table for each vendor, since their words differ."""
     return list(group_by(rows, lambda row: words_for(row.point.arch)).items())
 

@@ -9,7 +9,7 @@ from tests.support.command import COMMAND
 from tests.support.tools import need
 from tests.workers.dashboard import TOKEN, Dashboard
 from workers.client import Client
-from workers.job import run_job
+from workers.job import run_job_on
 from workers.node import Node
 from workers.runner import Runner
 from workers.sandbox import why_no_sandbox
@@ -33,7 +33,7 @@ def do(dashboard, bubblewrap):
 
     def do(job, **settings):
         client, node = Client(dashboard.url, TOKEN), Node("node", ["default"], Runner(**settings))
-        run_job(client, client.claim(node.describe()), node, lambda: False)
+        run_job_on(client, client.claim(node.describe()), node, lambda: False)
         return job
 
     return do
