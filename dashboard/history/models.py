@@ -49,7 +49,7 @@ class Blob(models.Model):
     @classmethod
     def _line(cls, digest: str, most: int = 3) -> list[tuple["Blob", bytes]]:
         """The blobs that lead to this one, each with its content, from the one that stands alone."""
-        blobs = [cls.objects.select_related("whole__whole").get(pk=digest)]
+        blobs = [Blob.objects.select_related("whole__whole").get(pk=digest)]
         while blobs[0].whole:
             blobs.insert(0, blobs[0].whole)
         line = [(blobs[0], zstandard.decompress(blobs[0].data))]

@@ -35,7 +35,7 @@ def front_door(get_response: _View) -> _View:
         # PostgreSQL takes no NUL, and nothing that is stored has one.
         request.META["QUERY_STRING"] = re.sub("%00|\0", "%EF%BF%BD", request.META.get("QUERY_STRING", ""))
         # Django would decode with any codec that the request names, and some give what cannot be stored.
-        request.encoding = None
+        request.encoding = "utf-8"
         if "\0" in request.path:
             return HttpResponseNotFound("Not found.", content_type="text/plain")
         is_form = request.content_type in _FORMS and not request.path.startswith(("/api/", "/hooks/"))
