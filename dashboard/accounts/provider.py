@@ -48,6 +48,8 @@ def _account(provider: Provider, person: _Person, signed_in: User | None) -> Use
     identity = Identity.objects.filter(issuer=provider.url, subject=person.subject).first()
     if identity:
         return identity.user
+    if not signed_in and provider.domains and person.email.rpartition("@")[2].lower() not in provider.domains:
+        raise SignInError(f"A new account takes a verified address at {' or '.join(provider.domains)}.")
     user = signed_in or User.objects.create_user(_free_name(person.name), person.email)
     user.identities.create(issuer=provider.url, subject=person.subject)
     return user

@@ -31,6 +31,7 @@ class Provider(NamedTuple):
     client_id: str
     client_secret: str
     is_github: bool  # which speaks only OAuth
+    domains: tuple[str, ...] = ()  # if any, a newcomer needs a verified address at one
 
 
 def database() -> dict[str, Any]:
@@ -94,7 +95,10 @@ def provider() -> Provider | None:
         )
     host = urlsplit(url).hostname or url
     is_github = host == "github.com" or os.environ.get("BOUNDWATCH_OIDC_KIND") == "github"
-    return Provider(os.environ.get("BOUNDWATCH_OIDC_NAME") or host, url, client[0], client[1], is_github)
+    domains = tuple(re.findall(r"[^\s,@]+", os.environ.get("BOUNDWATCH_OIDC_DOMAINS", "").lower()))
+    return Provider(
+        os.environ.get("BOUNDWATCH_OIDC_NAME") or host, url, client[0], client[1], is_github, domains
+    )
 
 
 def words(name: str) -> list[str]:
