@@ -14,6 +14,7 @@ from dashboard.forges.connecting import check_connection, connect, disconnect, r
 from dashboard.forges.models import Forge
 from dashboard.hooks.models import Delivery, Hook
 from dashboard.hooks.sending import add_hook, resend
+from dashboard.records.site import DeliveryRecord, delivery_record
 
 
 class ForgeIn(Body):
@@ -49,17 +50,6 @@ class HookOut(Schema):
     @staticmethod
     def resolve_host(hook: Hook) -> str:
         return str(hook)
-
-
-class DeliveryOut(Schema):
-    id: int
-    hook_id: int
-    event: str
-    state: str
-    tries: int
-    note: str
-    body: str
-    created_at: datetime
 
 
 @api.get("/projects/{slug}/forge", response=ForgeOut)
@@ -115,12 +105,11 @@ def delete_hook(request: HttpRequest, slug: str, hook_id: Id) -> None:
     get_object_or_404(project_of(request, slug, Role.MAINTAINER).hooks, pk=hook_id).delete()
 
 
-@api.get("/projects/{slug}/deliveries", response=Items[DeliveryOut])
+@api.get("/projects/{slug}/deliveries", response=Items[DeliveryRecord])
 def list_deliveries(request: HttpRequest, slug: str, paging: Query[Paging]) -> object:
     """For maintainers. Newest first."""
-    return paging.of(
-        Delivery.objects.filter(hook__project=project_of(request, slug, Role.MAINTAINER)).order_by("-pk")
-    )
+    deliveries = Delivery.objects.filter(hook__project=project_of(request, slug, Role.MAINTAINER))
+    return paging.of(deliveries.order_by("-pk"), delivery_record)
 
 
 @api.post("/projects/{slug}/deliveries/{delivery_id}/resend", response={204: None})

@@ -17,6 +17,7 @@ from dashboard.fleet.models import Worker
 from dashboard.jobs.models import Job
 from dashboard.mail.models import Mail
 from dashboard.records.fleet import JobRecord, WorkerRecord, job_records, worker_record
+from dashboard.records.site import MailRecord, UserRecord, mail_record, user_record
 
 
 class TokenIn(Body):
@@ -44,22 +45,6 @@ class UserIn(Body):
     password: Text | None = None
     is_administrator: bool | None = None
     is_active: bool | None = None
-
-
-class UserOut(Schema):
-    username: str
-    email: str
-    is_administrator: bool = Field(alias="is_superuser")
-    is_active: bool
-
-
-class MailOut(Schema):
-    recipient: str
-    subject: str
-    body: str
-    state: str
-    note: str
-    created_at: datetime
 
 
 @api.get("/workers", response=Items[WorkerRecord])
@@ -95,24 +80,23 @@ def revoke_token(request: HttpRequest, token_id: Id) -> None:
     revoke(get_object_or_404(tokens_of(visitor(request)), pk=token_id))
 
 
-@api.get("/users", response=Items[UserOut])
+@api.get("/users", response=Items[UserRecord])
 def list_users(request: HttpRequest, paging: Query[Paging]) -> object:
     """For administrators."""
     administrator_of(visitor(request))
-    return paging.of(User.objects.order_by("username"))
+    return paging.of(User.objects.order_by("username"), user_record)
 
 
-@api.put("/users/{username}", response=UserOut)
-def put_user(request: HttpRequest, username: str, body: UserIn) -> User:
+@api.put("/users/{username}", response=UserRecord)
+def put_user(request: HttpRequest, username: str, body: UserIn) -> UserRecord:
     """For administrators: make an account, or change one."""
     administrator_of(visitor(request))
-    return save_user(
-        User.objects.filter(username=username).first() or User(username=username), **body.model_dump()
-    )
+    user = User.objects.filter(username=username).first() or User(username=username)
+    return user_record(save_user(user, **body.model_dump()))
 
 
-@api.get("/mail", response=Items[MailOut])
+@api.get("/mail", response=Items[MailRecord])
 def list_mail(request: HttpRequest, paging: Query[Paging]) -> object:
     """For administrators. Newest first."""
     administrator_of(visitor(request))
-    return paging.of(Mail.objects.order_by("-pk"))
+    return paging.of(Mail.objects.order_by("-pk"), mail_record)

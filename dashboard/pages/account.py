@@ -18,9 +18,11 @@ from dashboard.accounts.models import Token
 from dashboard.accounts.people import find_user, save_user
 from dashboard.accounts.roles import Role
 from dashboard.accounts.tokens import revoke
+from dashboard.pages.export import export, wants_export
 from dashboard.pages.forms import submit
 from dashboard.pages.guards import ACT, FORM, Visit, site_page
 from dashboard.pages.rows import page_of
+from dashboard.records.site import UserRecord, user_record
 from workers.home import site_url
 
 _NEW_PASSWORD = forms.PasswordInput({"autocomplete": "new-password"})
@@ -96,6 +98,9 @@ def revoke_token(visit: Visit, token_id: str) -> HttpResponse:
 @site_page(Role.ADMINISTRATOR, FORM)
 def people(visit: Visit) -> HttpResponse:
     """With `?name=`, the form edits that person."""
+    users = User.objects.prefetch_related("memberships__project").order_by("username")
+    if wants_export(visit):
+        return export(visit, "people", UserRecord, map(user_record, users))
     person = find_user(visit.get("name")) if visit.get("name") else None
     initial = person and {"username": person.username, "email": person.email}
     flags = person and {"is_administrator": person.is_superuser, "is_active": person.is_active}
@@ -108,7 +113,6 @@ def people(visit: Visit) -> HttpResponse:
 
     if submit(form, save):
         return visit.done("Saved.", reverse("people"))
-    users = User.objects.prefetch_related("memberships__project").order_by("username")
     return visit.render(
         "people", 400 if form.errors else 200, form=form, person=person, page=page_of(visit, users)
     )

@@ -6,14 +6,19 @@ from django.views.decorators.http import require_http_methods
 from dashboard.accounts.roles import Role
 from dashboard.mail import readers
 from dashboard.mail.models import Mail
+from dashboard.pages.export import export, wants_export
 from dashboard.pages.guards import FORM, Visit, site_page
 from dashboard.pages.rows import page_of
+from dashboard.records.site import MailRecord, mail_record
 
 
 @site_page(Role.ADMINISTRATOR)
 def outbox(visit: Visit) -> HttpResponse:
     """It shows people's addresses, and the links that unsubscribe them."""
-    return visit.render("mail", page=page_of(visit, Mail.objects.defer("html").order_by("-pk")))
+    mail = Mail.objects.defer("html").order_by("-pk")
+    if wants_export(visit):
+        return export(visit, "mail", MailRecord, map(mail_record, mail))
+    return visit.render("mail", page=page_of(visit, mail))
 
 
 @csrf_exempt

@@ -115,6 +115,17 @@ def test_the_list_of_projects_is_exported(history, client):
     assert [(row["slug"], row["alerts"]) for row in cells(client, "/")] == [("project", "1")]
 
 
+def test_people_and_mail_are_exported_as_the_api_gives_them(history, client, admin_user):
+    history.grow(2, notify=["dev@example.invalid"]).measure_all([40, 80], order=[0, 1])
+    client.force_login(admin_user)
+    assert [(it["username"], it["is_administrator"]) for it in cells(client, "/people/")] == [
+        ("admin", "True")
+    ]
+    assert exported(client, "/people/", "email") == exported(client, "/api/v1/users", "email")
+    assert [it["recipient"] for it in cells(client, "/mail/")] == ["dev@example.invalid"]
+    assert exported(client, "/mail/", "body") == exported(client, "/api/v1/mail", "body")
+
+
 def test_a_long_name_is_shortened_and_can_be_copied_whole(history, client):
     name = f"k_long<{', '.join(['Layout<Row, 128>'] * 250)}>"
     page = history.grow(1, is_public=True).measure_all([report(kernel(name))]) and client.get(KERNELS).text

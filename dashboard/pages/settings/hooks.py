@@ -6,9 +6,11 @@ from django.views.decorators.cache import never_cache
 from dashboard.accounts.roles import Role
 from dashboard.hooks import sending
 from dashboard.hooks.models import Delivery, Hook
+from dashboard.pages.export import export, wants_export
 from dashboard.pages.forms import submit
 from dashboard.pages.guards import ACT, FORM, ProjectVisit, project_page
 from dashboard.pages.rows import page_of
+from dashboard.records.site import DeliveryRecord, delivery_record
 
 
 class _NewHook(forms.Form):
@@ -22,16 +24,16 @@ def hooks(visit: ProjectVisit) -> HttpResponse:
     project, form = visit.project, _NewHook(visit.request.POST or None)
     if submit(form, lambda **given: sending.add_hook(project, **given)):
         return visit.done("Added. A ping is on its way.", visit.url("settings-hooks"))
-    log = page_of(
-        visit, Delivery.objects.filter(hook__project=project).select_related("hook").order_by("-pk")
-    )
+    log = Delivery.objects.filter(hook__project=project).select_related("hook").order_by("-pk")
+    if wants_export(visit):
+        return export(visit, f"{project}-deliveries", DeliveryRecord, map(delivery_record, log))
     return visit.render(
         "settings/hooks",
         400 if form.errors else 200,
         tab="settings",
         form=form,
         hooks=project.hooks.order_by("pk"),
-        page=log,
+        page=page_of(visit, log),
     )
 
 
