@@ -23,3 +23,8 @@ def hipcc():
 def _gpu_tests_need_a_gpu(request):
     if request.node.get_closest_marker("gpu"):
         tools.gpu()
+
+
+def pytest_collection_modifyitems(items):
+    """The longest first, so that no process is left with one when the others have ended."""
+    items.sort(key=lambda item: item.path.parent.name not in ("whole_way", "operations"))

@@ -27,8 +27,9 @@ def kernels(visit: ProjectVisit, sha: str = "") -> HttpResponse:
     if wants_export(visit):
         return export(visit, f"{visit.project}-{run.commit}-kernels", KernelRecord, map(kernel_record, rows))
     # What fits on one page needs no folding.
-    is_folded = not query.template and len(rows) > PER_PAGE and visit.get("fold") != "no"
-    page = page_of(visit, folded(rows) if is_folded else rows)
+    may_fold = not query.template and len(rows) > PER_PAGE and visit.get("fold") != "no"
+    shown = folded(rows) if may_fold else rows
+    page = page_of(visit, shown)
     return visit.render(
         "kernels",
         tab="kernels",
@@ -40,7 +41,7 @@ def kernels(visit: ProjectVisit, sha: str = "") -> HttpResponse:
         query=query,
         page=page,
         count=len(rows),
-        is_folded=is_folded,
+        is_folded=len(shown) < len(rows),
         sortable=True,
         tables=by_vendor(KernelRow(*row) for row in page),
     )

@@ -10,7 +10,7 @@ from dashboard.history.browsing import latest_runs
 from dashboard.history.models import Blob, Run
 from dashboard.history.points import Point
 from dashboard.history.search import KernelRow, tightest
-from dashboard.history.tables import counts_of, ranked_rows, table_of
+from dashboard.history.tables import Counts, counts_of, ranked_rows, table_of
 from dashboard.history.trends import recent_runs
 from dashboard.jobs.models import Job
 from dashboard.pages.commit import live_jobs
@@ -90,7 +90,7 @@ def _figures(run: Run) -> dict[str, Any]:
         "devices": devices,
         "heat": [(key, [_cell(table[key].get(device)) for device in devices]) for key in keys],
         "tiles": [
-            (label, show, getattr(counts, name), sparkline([it[name] for it in series]))
+            (label, show, _count(counts, name), sparkline([it[name] for it in series]))
             for label, show, name in (
                 ("Refused", "refused", "refused"),
                 ("Near the limit", "near", "near_limit"),
@@ -98,6 +98,12 @@ def _figures(run: Run) -> dict[str, Any]:
             )
         ],
     }
+
+
+def _count(counts: Counts, name: str) -> int | None:
+    """None where a zero would only mean that no launch was there to be judged."""
+    count: int = getattr(counts, name)
+    return count if count or counts.with_known_launch or name == "spilling" else None
 
 
 def _cell(point: Point | None) -> Cell:

@@ -133,6 +133,13 @@ def test_a_long_name_is_shortened_and_can_be_copied_whole(history, client):
     assert (page.count(whole), page.count(f'data-copy="{whole}"')) == (1, 1)
 
 
+def test_the_overview_counts_no_refusals_where_no_launch_is_known(history, client):
+    history.grow(1, is_public=True).measure_all([report(kernel("lone", 200))])
+    assert [tile[2] for tile in client.get("/p/project/").context["tiles"]] == [None, None, 0]
+    history.grow(1).measure(1, 40)
+    assert [tile[2] for tile in client.get("/p/project/").context["tiles"]] == [0, 0, 0]
+
+
 def test_a_kernel_that_a_cap_holds_within_its_limit_is_not_near_it(history, client):
     caps = {"k_free": None, "k_held": 64, "k_loose": 128}
     history.grow(1, is_public=True)

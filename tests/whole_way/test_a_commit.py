@@ -80,6 +80,8 @@ def test_the_demo_tells_its_story_in_a_browser(tmp_path, nvcc):
         assert all(part in alert.inner_text() for part in ("Resolved", "registers", "Model the trace metals"))
 
         alert.get_by_role("link", name="react<float>").click()
+        page.wait_for_url("**/alerts/*/")
+        page.get_by_role("link", name="react<float>").first.click()
         page.wait_for_selector("#chart .scatterlayer .point")
         registers, limit = page.evaluate("document.getElementById('chart').data.map(trace => trace.y)")
         assert [count > 64 for count in registers] == [False] * 5 + [True] * 3

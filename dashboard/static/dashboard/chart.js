@@ -30,6 +30,8 @@
     // Each commit's limit spans its own width, so that a single commit still shows a line.
     const limit = {
       name: `${plain(device.name)} limit`,
+      legendgroup: device.name,
+      showlegend: data.devices.length === 1,
       x: x.flatMap((index) => [index - 0.5, index + 0.5]),
       y: each((point) => point.limit).flatMap((value) => [value, value]),
       mode: "lines",
@@ -38,6 +40,7 @@
     };
     const registers = {
       name: plain(device.name),
+      legendgroup: device.name,
       x,
       y: each((point) => point.registers),
       mode: "lines+markers",
@@ -57,7 +60,7 @@
   function explainMarks() {
     const used = new Set(data.devices.flatMap((device) => device.points.map((point) => point?.result)));
     const entries = Object.entries(MARKS).filter(([result]) => used.has(result));
-    const texts = [...entries.map(([result, mark]) => `${mark.glyph} ${result}`), "Click a mark to open its commit."];
+    const texts = [...entries.map(([result, mark]) => `${mark.glyph} ${result}`), "╌ limit", "Click a mark to open its commit."];
     const spans = texts.map((textContent) => Object.assign(document.createElement("span"), { textContent }));
     document.getElementById("chart-key").replaceChildren(...spans);
   }
