@@ -31,7 +31,7 @@
     const limit = {
       name: `${plain(device.name)} limit`,
       legendgroup: device.name,
-      showlegend: data.devices.length === 1,
+      showlegend: false,
       x: x.flatMap((index) => [index - 0.5, index + 0.5]),
       y: each((point) => point.limit).flatMap((value) => [value, value]),
       mode: "lines",
