@@ -1,3 +1,5 @@
+import fcntl
+
 import pytest
 
 from tests.support import tools
@@ -20,9 +22,14 @@ def hipcc():
 
 
 @pytest.fixture(autouse=True)
-def _gpu_tests_need_a_gpu(request):
-    if request.node.get_closest_marker("gpu"):
+def _gpu_tests_have_a_gpu_to_themselves(request, tmp_path_factory):
+    """Any other test's worker would take it, if it ran meanwhile."""
+    if is_on_gpu := request.node.get_closest_marker("gpu"):
         tools.gpu()
+    with (tmp_path_factory.getbasetemp().parent / "gpu.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if is_on_gpu else fcntl.LOCK_SH)
+        yield
+        fcntl.flock(lock, fcntl.LOCK_UN)  # a fork may still have it open
 
 
 def pytest_collection_modifyitems(items):
