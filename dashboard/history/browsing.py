@@ -3,7 +3,9 @@
 import re
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Lower
+from django.db.models.lookups import IsNull
 
 from collectors.checkouts.git import git_text
 from collectors.errors import BoundwatchError, ConfigError
@@ -14,6 +16,7 @@ STATUSES = ("pass", "warn", "fail", "error", "pending")
 EVERY_BRANCH = "*"  # no branch can have this name
 
 _MAX_BRANCH_COMMITS = 5000
+_FEW_KEYS = 100
 
 
 class NotFound(BoundwatchError):
@@ -37,15 +40,21 @@ def find_commits(project: Project, query: CommitQuery) -> QuerySet[Commit]:
     if query.status:
         commits = commits.filter(status=query.status)
     if query.kernel:
-        commits = commits.filter(pk__in=changes_of(project, query.kernel).values("run__commit"))
+        commits = commits.filter(changes_a_kernel(project, query.kernel))
     return commits
 
 
-def changes_of(project: Project, part_of_name: str) -> QuerySet[Change]:
-    """Under its new key or its old one."""
-    digests = project.changed_keys.filter(key__icontains=part_of_name[:4000]).values("digest")
-    named = Q(digest__in=digests) | (Q(base_digest__in=digests) & LOSES_ITS_KEY)
-    return Change.objects.filter(named, run__is_current=True).exclude(kind=Change.Kind.OUTCOME)
+def changes_a_kernel(project: Project, part_of_name: str, commit: str = "pk") -> Q:
+    """Under its new key or its old one. `commit` is the field that holds the commit."""
+    keys = project.changed_keys.filter(key__icontains=part_of_name[:4000]).values_list("digest", flat=True)
+    changes = Change.objects.filter(run__is_current=True).exclude(kind=Change.Kind.OUTCOME)
+    if len(few := list(keys[: _FEW_KEYS + 1])) <= _FEW_KEYS:
+        named = Q(digest__in=few) | (Q(base_digest__in=few) & LOSES_ITS_KEY)
+        return Q((f"{commit}__in", changes.filter(named).values("run__commit")))
+    # So many change often, and going by commit soon fills a page. With `Exists`, or without `Lower`, the database
+    # would go by key, and read the whole history.
+    own = changes.filter(run__commit=OuterRef(commit)).alias(new=Lower("digest"), old=Lower("base_digest"))
+    return Q(IsNull(Subquery(own.filter(Q(new__in=keys) | Q(old__in=keys)).values("pk")[:1]), False))
 
 
 def latest_runs(project: Project) -> list[Run]:

@@ -15,7 +15,7 @@ from dashboard.history.models import Run
 from dashboard.jobs import actions
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.guards import ACT, ProjectVisit, project_page
-from dashboard.pages.rows import page_of
+from dashboard.pages.rows import page_of, uncounted_page_of
 from dashboard.projects.models import Commit
 from dashboard.records.history import CommitRecord, commit_record
 
@@ -34,7 +34,7 @@ def history(visit: ProjectVisit) -> HttpResponse:
     commits = find_commits(project, query)
     if wants_export(visit):
         return export(visit, f"{project}-commits", CommitRecord, map(commit_record, commits))
-    page = page_of(visit, commits)
+    page = (uncounted_page_of if query.kernel else page_of)(visit, commits)
     branches = (
         [it for it in project.mirror.refs("refs/heads/") if it != project.branch]
         if project.mirror.folder.exists()
@@ -44,6 +44,7 @@ def history(visit: ProjectVisit) -> HttpResponse:
         "history",
         tab="history",
         page=page,
+        is_uncounted=bool(query.kernel) and page.has_next(),
         commits=with_summaries(page, mark_gaps=not any(query[1:]) and query.branch != EVERY_BRANCH),
         query=query,
         is_filtered=any(query),

@@ -9,7 +9,7 @@ from dashboard.pages.cards import MAX_CARDS, cards_of
 from dashboard.pages.commit import live_jobs
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.guards import ACT, ProjectVisit, project_page
-from dashboard.pages.rows import change_row, page_of
+from dashboard.pages.rows import change_row, page_of, uncounted_page_of
 from dashboard.pulls import lifecycle
 from dashboard.pulls.browsing import find_pull, find_pulls
 from dashboard.pulls.models import Pull
@@ -31,7 +31,9 @@ def pulls(visit: ProjectVisit) -> HttpResponse:
         "statuses": STATUSES,
         "states": Pull.State.values,
     }
-    return visit.render("pulls", 200, tab="pulls", page=page_of(visit, found), **filters)
+    page = (uncounted_page_of if query["kernel"] else page_of)(visit, found)
+    is_uncounted = bool(query["kernel"]) and page.has_next()
+    return visit.render("pulls", 200, tab="pulls", page=page, is_uncounted=is_uncounted, **filters)
 
 
 @project_page()

@@ -34,6 +34,13 @@ def page_of(visit: Visit, items: Sequence[Any] | QuerySet[Any]) -> "Page[Any]":
     return Paginator(items, PER_PAGE).get_page(visit.get("page"))
 
 
+def uncounted_page_of(visit: Visit, items: QuerySet[Any]) -> "Page[Any]":
+    """For a search that is slow to finish: it stops at the first item of the next page."""
+    number = visit.get("page")
+    pages = max(int(number), 1) if number.isdecimal() and len(number) < 10 else 1
+    return page_of(visit, list(items[: pages * PER_PAGE + 1]))
+
+
 def kernel_tables(standings: Iterable[Standing]) -> list[tuple[Words, list[KernelRow]]]:
     return by_vendor(KernelRow(it.kernel.key, it.device.name, point_of(it)) for it in standings)
 

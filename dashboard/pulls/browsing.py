@@ -1,7 +1,7 @@
 from django.db.models import QuerySet
 
 from collectors.errors import ConfigError
-from dashboard.history.browsing import STATUSES, NotFound, changes_of
+from dashboard.history.browsing import STATUSES, NotFound, changes_a_kernel
 from dashboard.projects.models import Project
 from dashboard.pulls.models import Pull
 
@@ -17,7 +17,7 @@ def find_pulls(
     given = {"state": state, "author__icontains": author[:200], "status": status}
     pulls = project.pulls.filter(**{name: value for name, value in given.items() if value})
     if kernel:
-        pulls = pulls.filter(head__in=changes_of(project, kernel).values("run__commit"))
+        pulls = pulls.filter(changes_a_kernel(project, kernel, "head"))
     return pulls.select_related("head", "base").defer("packed_result").order_by("-updated_at", "-pk")
 
 

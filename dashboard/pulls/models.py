@@ -39,7 +39,10 @@ class Pull(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["project", "number", "queue_ref"], name="one_row_per_pull")
         ]
-        indexes = [models.Index(fields=["project", "state"])]
+        indexes = [
+            models.Index(fields=["project", "state"]),
+            models.Index(fields=["project", "updated_at", "id"]),
+        ]
 
     def __str__(self) -> str:
         return f"#{self.number}{' in the merge queue' if self.queue_ref else ''}"

@@ -145,3 +145,27 @@ def test_a_kernel_that_a_cap_holds_within_its_limit_is_not_near_it(history, clie
     history.grow(1, is_public=True)
     history.measure_all([report(*(kernel(name, 64, register_cap=cap) for name, cap in caps.items()))])
     assert exported(client, KERNELS, show="near") == ["k_free", "k_loose"]
+
+
+@pytest.mark.parametrize("tiles", [2, 120])  # few keys and many are looked up in different ways
+def test_commits_and_pull_requests_are_found_by_a_kernel_that_they_change(
+    team, lab, client, monkeypatch, tiles
+):
+    def kernels(tile, other):
+        return {f"k_tile<{n}>": tile for n in range(tiles)} | {"k_other": other}
+
+    shas = [team.commit(kernels(*it)) for it in ((20, 20), (24, 20), (24, 24), (28, 24))]
+    shas.append(team.commit({"k_other": 24}))
+    team.track(is_public=True).connect(lab)
+    team.push(1, kernels(24, 24), start=shas[3])
+    team.push(2, kernels(28, 20), start=shas[3])
+    team.work()
+    assert exported(client, "/p/project/history/", "sha", kernel="TILE") == [shas[4], shas[3], shas[1]]
+    assert exported(client, "/p/project/history/", "sha", kernel="other") == [shas[2]]
+    assert exported(client, "/p/project/history/", "sha", kernel="%") == []
+    assert exported(client, "/p/project/pulls/", "number", kernel="tile") == [1]
+
+    monkeypatch.setattr("dashboard.pages.rows.PER_PAGE", 2)
+    first, last = (client.get("/p/project/history/", {"kernel": "tile", "page": it}) for it in (1, 9))
+    assert ("more than 2 commits" in first.text, "3 commits" in last.text) == (True, True)
+    assert [it.sha for it in last.context["page"]] == [shas[1]]
