@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import msgspec
 
-from dashboard.history.models import Blob, Run, key_digest
+from dashboard.history.models import Blob, ChangedKey, Run, key_digest
 from dashboard.history.points import Point, Table, points_by_key
 from dashboard.history.storage import assessment_of
 
@@ -37,7 +37,11 @@ def ranked_rows(run: Run) -> Rows:
 
 
 def find_key(run: Run, digest: str) -> str | None:
-    return (_keys(run.table_id) if run.table_id else {key_digest(it): it for it in table_of(run)}).get(digest)
+    table = table_of(run)
+    # One that has ever changed is stored by its digest, which spares working out those of all.
+    if (stored := ChangedKey.objects.filter(digest=digest).first()) and stored.key in table:
+        return stored.key
+    return (_keys(run.table_id) if run.table_id else {key_digest(it): it for it in table}).get(digest)
 
 
 def counts_of(run: Run) -> Counts:

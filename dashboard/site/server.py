@@ -1,5 +1,6 @@
 """The web server, as `serve` starts it: gunicorn, on a socket that is already bound."""
 
+import ctypes
 import gc
 import logging
 import sys
@@ -12,6 +13,8 @@ from gunicorn.glogging import Logger
 from collectors.processes import end_with_parent
 from dashboard.operations.logs import log_everything
 from dashboard.site.startup import start_django
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 class _Log(Logger):  # type: ignore[misc]
@@ -39,7 +42,16 @@ class _Server(BaseApplication):  # type: ignore[misc]
         start_django()
         # Reports are hundreds of thousands of objects with no cycles, which the collector would walk again and again.
         gc.set_threshold(100_000, 20, 100)
+        _keep_freed_memory()
         return WSGIHandler()
+
+
+def _keep_freed_memory() -> None:
+    """A large run is read through buffers of megabytes. glibc would map and fault in each of them anew."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+        mallopt(_M_ARENA_MAX, 1)  # or each thread would keep that much
 
 
 if __name__ == "__main__":
