@@ -75,7 +75,6 @@ def test_schemathesis_finds_no_server_error(site):
         run = given(cases)(lambda case: send(case))
         options = {"database": None, "deadline": None, "suppress_health_check": list(HealthCheck)}
         seed(EXAMPLES)(settings(max_examples=EXAMPLES, phases=[Phase.generate], **options)(run))()
-    print(dict(statuses))
     assert statuses[200] + statuses[204] > statuses.total() / 5, "too few get past the door"
 
 
@@ -131,5 +130,5 @@ def test_no_bad_query_field_or_path_is_a_server_error(site):
             effects = [it for it in answer.effects if "signinattempt" not in it]
             if answer.status >= 500 or (answer.status >= 400 and effects):
                 faults.append(f"{method} {sent}: {answer.status} with {effects}")
-    print(count)
+    assert count > 100
     assert not faults, "\n".join(faults)
