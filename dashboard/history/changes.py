@@ -7,7 +7,7 @@ import msgspec
 
 from collectors.report import Report
 from collectors.rules.assess import Assessment
-from dashboard.history.models import Change, ChangedKey, Run, key_digest
+from dashboard.history.models import Change, Run, key_digest
 from dashboard.history.points import Point, Table, points_by_key, tally
 
 Direction = Literal["worse", "added", "removed", "renamed", "changed", "better"]
@@ -37,12 +37,6 @@ def changes_between(run: Run, base: Assessment, head: Assessment, pairs: dict[st
 
 def store_changes(run: Run, changes: list[KernelChange]) -> None:
     run.changes.all().delete()
-    keys = sorted({key for it in changes for key in (it.key, it.base_key) if key})
-    ChangedKey.objects.bulk_create(
-        (ChangedKey(project_id=run.commit.project_id, digest=key_digest(key), key=key) for key in keys),
-        batch_size=500,
-        ignore_conflicts=True,
-    )
     Change.objects.bulk_create((_row(run, it) for it in changes), batch_size=500)
 
 

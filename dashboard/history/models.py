@@ -1,4 +1,6 @@
 import hashlib
+from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 import zstandard
@@ -127,6 +129,10 @@ class ChangedKey(models.Model):
 
 
 class _WithKeys(models.Manager["Change"]):
+    def bulk_create(self, objs: Iterable["Change"], *args: Any, **options: Any) -> list["Change"]:
+        _keep_keys(changes := list(objs))
+        return super().bulk_create(changes, *args, **options)
+
     def get_queryset(self) -> models.QuerySet["Change"]:
         def key(digest: str) -> Coalesce:
             found = ChangedKey.objects.filter(digest=OuterRef(digest)).values("key")[:1]
@@ -155,8 +161,7 @@ class Change(models.Model):
     weight = models.IntegerField()  # higher is worse
 
     objects = _WithKeys()
-    key: str  # each query fills these in
-    base_key: str
+    _key = _base_key = ""  # each query fills these in
 
     class Meta:
         indexes = [
@@ -167,6 +172,26 @@ class Change(models.Model):
     def __str__(self) -> str:
         return f"{self.kind} {self.key or self.base_key}"
 
+    def save(self, *args: Any, **options: Any) -> None:
+        _keep_keys([self])
+        super().save(*args, **options)
+
+    @property
+    def key(self) -> str:
+        return self._key
+
+    @key.setter
+    def key(self, key: str) -> None:
+        self._key = key
+
+    @property
+    def base_key(self) -> str:
+        return self._base_key
+
+    @base_key.setter
+    def base_key(self, key: str) -> None:
+        self._base_key = key
+
     @property
     def points_before(self) -> dict[str, Point]:
         return msgspec.convert(self.before, dict[str, Point])
@@ -174,6 +199,18 @@ class Change(models.Model):
     @property
     def points_after(self) -> dict[str, Point]:
         return msgspec.convert(self.after, dict[str, Point])
+
+
+def _keep_keys(changes: list[Change]) -> None:
+    """A row finds its keys by their digests, so those follow the keys."""
+    kept: set[tuple[int, str, str]] = set()
+    for change in changes:
+        for field, key in (("digest", change.key), ("base_digest", change.base_key)):
+            if key:
+                setattr(change, field, digest := key_digest(key))
+                kept.add((change.run.commit.project_id, digest, key))
+    rows = (ChangedKey(project_id=project, digest=digest, key=key) for project, digest, key in sorted(kept))
+    ChangedKey.objects.bulk_create(rows, batch_size=500, ignore_conflicts=True)
 
 
 def key_digest(key: str) -> str:
