@@ -7,7 +7,7 @@ from django.utils.html import strip_tags
 
 from dashboard.history.models import key_digest
 from dashboard.site.sign_in import sign_in_link
-from tests.support.figures import amd_kernel, config_text, kernel, report
+from tests.support.figures import amd_kernel, config_text, kernel, launch_text, report
 
 HOSTILE = "k</script><script>alert(1)</script>"
 
@@ -88,6 +88,15 @@ def test_the_chart_has_registers_the_limit_and_the_outcomes(history, client):
         (40, 64, "predicted to launch"),
         (80, 64, "predicted to be refused"),
     ]
+
+
+def test_the_heat_map_has_a_column_for_a_listed_device_that_no_kernel_has_code_for(history, client):
+    config = config_text(launch_text(block=1024), devices=("h100", "t4"))
+    history.shas.append(history.repo.commit({"boundwatch.toml": config}, "Add a device"))
+    history.track(is_public=True).measure_all([40])
+    heat = re.search(r'<table class="heat">.*?</table>', client.get("/p/project/").text, re.DOTALL)[0]
+    assert re.findall(r"<th>(.*?)</th>", heat) == ["Kernel", "h100", "t4"]
+    assert re.findall(r'<td class="(\w+)" title', heat) == ["roomy", "absent"]
 
 
 def test_amd_kernels_are_shown_in_amds_words(history, client):
