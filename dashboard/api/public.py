@@ -2,13 +2,13 @@
 
 from dashboard.api import alerts, commits, connections, kernels, projects, pulls, site, uploads
 from dashboard.api.core import api
+from dashboard.api.projects import ProjectOut
 from dashboard.api.released import (
     AlertOut,
     CommitDetailOut,
     CommitOut,
     FindingOut,
     PlaceOut,
-    ProjectOut,
     get_commit,
     list_alerts,
     list_commits,

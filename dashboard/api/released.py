@@ -13,6 +13,7 @@ from ninja import Field, Schema
 from ninja.pagination import LimitOffsetPagination, paginate
 
 from collectors.rules.findings import Evidence
+from dashboard.alerts.groups import find_alerts
 from dashboard.alerts.models import Alert
 from dashboard.api.core import Paging
 from dashboard.pages.lookup import find_commit, find_project
@@ -23,12 +24,6 @@ from dashboard.records.history import AlertState, Status
 class _Pages(LimitOffsetPagination):
     class Input(Paging):
         pass
-
-
-class ProjectOut(Schema):
-    slug: str
-    branch: str
-    is_public: bool
 
 
 class CommitOut(Schema):
@@ -116,8 +111,4 @@ def get_commit(request: HttpRequest, slug: str, sha: str) -> Commit:
 
 @paginate(_Pages)
 def list_alerts(request: HttpRequest, slug: str, state: AlertState | None = None) -> QuerySet[Alert]:
-    alerts = find_project(request, slug).alerts.select_related(
-        "first_commit", "last_good_commit", "fix_commit"
-    )
-    alerts = alerts.filter(state=state) if state else alerts
-    return alerts.order_by("-first_commit__depth", "build", "subject", "device", "rule")
+    return find_alerts(find_project(request, slug), state or "")

@@ -176,6 +176,7 @@ class Change(models.Model):
         _keep_keys([self])
         super().save(*args, **options)
 
+    # Properties, since a model's constructor takes only those and fields.
     @property
     def key(self) -> str:
         return self._key

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from collectors.config.model import Config
+from collectors.config.model import Build, Config
 from collectors.config.parse import parse_config
 from collectors.report import Report
 from collectors.rules.assess import Assessment, assess
@@ -49,6 +49,10 @@ def names_of(digest: str) -> Columns:
 @lru_cache(maxsize=64)
 def load_config(digest: str) -> Config:
     return parse_config(Blob.load(digest).decode())
+
+
+def build_of(run: Run) -> Build:
+    return load_config(run.job.config_id).build(run.build)
 
 
 def report_of(run: Run) -> Report:

@@ -13,7 +13,7 @@ from collectors.tuning.model import Tuning
 from dashboard.alerts.models import Alert
 from dashboard.fleet.presence import present_workers
 from dashboard.history.models import Run
-from dashboard.history.storage import load_config
+from dashboard.history.storage import build_of
 from dashboard.history.tables import table_of
 from dashboard.jobs.models import Job
 from dashboard.projects.models import Commit, Project
@@ -40,7 +40,7 @@ def ask_for_advice(run: Run) -> Job:
 
 def ask_for_tuning(run: Run, key: str) -> Job:
     run.commit.project.needs_workers()
-    if not load_config(run.job.config_id).build(run.build).run:
+    if not build_of(run).run:
         raise ConfigError(f'Tuning times the build\'s own program, and "{run.build}" has no `run` command.')
     if (points := table_of(run).get(key)) and not any(it.arch.startswith("sm_") for it in points.values()):
         raise ConfigError("This kernel is for AMD, whose kernels are not timed.")

@@ -7,7 +7,7 @@ from dashboard.accounts.roles import Role
 from dashboard.history.models import Change
 from dashboard.history.one_kernel import one_kernel
 from dashboard.history.search import KernelRow
-from dashboard.history.storage import load_config
+from dashboard.history.storage import build_of
 from dashboard.history.tables import table_of
 from dashboard.history.timeline import DEFAULT_REACH, MAX_SAMPLES_EACH_WAY, timeline
 from dashboard.jobs.later import ask_for_tuning, latest_tuning, tuning_of
@@ -70,7 +70,7 @@ def kernel(visit: ProjectVisit, digest: str) -> HttpResponse:
         else None,
         tuning_job=job,
         jobs=[it for it in live_jobs(job.commit) if it[0]["id"] == job.pk] if job else [],
-        has_run=bool(load_config(run.job.config_id).build(run.build).run),
+        has_run=bool(build_of(run).run),
     )
 
 

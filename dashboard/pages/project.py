@@ -10,7 +10,7 @@ from dashboard.history.browsing import latest_runs
 from dashboard.history.models import Blob, Run
 from dashboard.history.points import Point
 from dashboard.history.search import KernelRow, tightest
-from dashboard.history.storage import load_config
+from dashboard.history.storage import build_of
 from dashboard.history.tables import Counts, counts_of, ranked_rows, table_of
 from dashboard.history.trends import recent_runs
 from dashboard.jobs.models import Job
@@ -82,7 +82,7 @@ def _figures(run: Run) -> dict[str, Any]:
     rows, table, counts = ranked_rows(run), table_of(run), counts_of(run)
     keys = [row[0] for row in tightest(rows, _HEAT_ROWS)]
     # A listed device for which no kernel has code is in no row of the table, and must not go unseen.
-    listed = [it.name for it in load_config(run.job.config_id).build(run.build).devices]
+    listed = [it.name for it in build_of(run).devices]
     devices = list(dict.fromkeys([*(device for key in keys for device in table[key]), *listed]))
     devices = devices[:_HEAT_COLUMNS]
     series = [it.counts for it in recent_runs(run) if it.counts]
