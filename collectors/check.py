@@ -42,6 +42,7 @@ class CheckOptions(msgspec.Struct, kw_only=True):
     only_tracked: bool = False  # leave untracked files out of the copy that is built
     progress: Callable[[str], object] = lambda line: None
     echo: Callable[[bytes], object] | None = None
+    simulate: bool = False  # as if every build had `simulate = true`
 
 
 class CheckedBuild(msgspec.Struct):
@@ -82,6 +83,7 @@ class CheckResult(msgspec.Struct):
 def check(folder: Path, options: CheckOptions) -> CheckResult:
     folder = folder.resolve()
     config, text, guess = find_config(folder, options.config, options.only_tracked)
+    config = config.simulated() if options.simulate else config
     top = checkout_top(folder)
     result = CheckResult(base=_merge_base(top, options.base) if options.base else None, config_text=text)
     for build in chosen_builds(config, options.builds):
@@ -176,6 +178,7 @@ def _collect_head(
 
 def _assess_base(tree: Tree, folder: Path, config: Config, name: str, options: CheckOptions) -> Assessment:
     inside = folder.relative_to(tree.folder)
+    config = config.simulated() if options.simulate else config
     build = chosen_builds(config, [name])[0]
     with tempfile.TemporaryDirectory(prefix="boundwatch-", ignore_cleanup_errors=True) as scratch:
         copy = Path(scratch, "base", tree.folder.name)

@@ -45,6 +45,8 @@ class Kernel(msgspec.Struct, omit_defaults=True, gc=False):
     is_stub: bool = False  # this copy only traps or returns
     at_run_time: bool = False  # the traced program compiled or loaded it
     key: str = ""  # its identity within a build; see identity/keys.py
+    compiled_for: str | None = None  # the simulated device for which the program compiled or loaded it
+    dynamic_shared_bytes: int | None = None  # what its compiler's launcher asks for, as Triton's does
 
     @property
     def is_amd(self) -> bool:

@@ -6,7 +6,7 @@ import msgspec
 
 from collectors.kernels import Dim, Kernel, Module, Problem
 from collectors.launches.launch import Launch
-from collectors.launches.observed import Trace
+from collectors.launches.observed import Observed, Simulation, Trace
 from collectors.launches.site import Site
 
 REPORT_FORMAT = 1
@@ -84,7 +84,20 @@ class Report(msgspec.Struct, kw_only=True):
     outcomes: list[Outcome] = []
     notes: list[str] = []
     sites: list[Site] = []
-    trace: Trace | None = None  # None: the build's `run` was not run
+    trace: Trace | None = None  # None: the build's `run` was not run on a GPU
+    simulations: list[Simulation] = []
+
+    @property
+    def seen_launches(self) -> list[Observed]:
+        """Those of the trace and of every simulation."""
+        runs: list[Trace | Simulation] = [*filter(None, [self.trace]), *self.simulations]
+        return [seen for run in runs for seen in run.launches]
+
+    @property
+    def has_failed_run(self) -> bool:
+        """Whether the program ended badly in a way that its output may explain."""
+        got_nowhere = any(it.ending and not it.launches for it in self.simulations)
+        return got_nowhere or bool(self.trace and self.trace.failure)
 
     @property
     def is_complete(self) -> bool:

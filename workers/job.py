@@ -11,6 +11,7 @@ from collectors.checkouts.snapshot import check_out_snapshot
 from collectors.config.model import Build
 from collectors.config.parse import parse_config
 from collectors.errors import BoundwatchError, ConfigError, GitError
+from collectors.launches.simulation import MAX_RUNS_PER_DEVICE
 from collectors.output.columns import printable
 from collectors.probe.session import GPU_LOST
 from collectors.report import Report
@@ -28,6 +29,7 @@ from workers.workspace import workspace
 logger = logging.getLogger(__name__)
 
 _COLLECTING_SECONDS = 3600  # on top of the build's own timeout
+_MANY_ARCHITECTURES = 16  # a build that lists no devices is simulated as each that it holds
 
 
 def run_job(client: Client, claim: Claim, isolate: bool, should_stop: Callable[[], bool]) -> None:
@@ -115,7 +117,8 @@ def _build_of(claim: Claim) -> Build:
 
 def _allowed_seconds(build: Build) -> int:
     commands = 1 + (max(build.timed_runs, 1) if build.run else 0)
-    return commands * build.timeout_seconds + _COLLECTING_SECONDS
+    simulations = MAX_RUNS_PER_DEVICE * (len(build.devices) or _MANY_ARCHITECTURES) if build.simulate else 0
+    return commands * build.timeout_seconds + simulations * build.simulation_seconds + _COLLECTING_SECONDS
 
 
 def _check_out(client: Client, claim: Claim, folder: Path, should_stop: Callable[[], bool]) -> None:

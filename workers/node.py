@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from collectors.builds.log import BuildLog
+from collectors.config.older import CONFIG_FORMAT
 from collectors.probe.session import GPU_LOST
 from collectors.report import Tool
 from workers.checkup import network_namespace
@@ -38,6 +39,7 @@ class Node:
             gpus=[self.runner.slot.gpu] if self.runner.slot.gpu else [],
             tools=self._tools,
             trouble=self.trouble,
+            config_format=CONFIG_FORMAT,
         )
 
     def examine(self, should_stop: Callable[[], bool]) -> None:

@@ -33,6 +33,7 @@ class ClaimRequest(msgspec.Struct):
     gpus: list[Gpu] = []
     tools: list[Tool] = []
     trouble: str = ""  # why it takes no jobs for now, such as a full disk
+    config_format: int = 1  # the newest that it reads
 
     @property
     def can_tune(self) -> bool:
@@ -104,7 +105,7 @@ def check_report(report: Report) -> None:
         raise ConfigError(f"The report has format {report.format}, and this site reads {REPORT_FORMAT}.")
     if any(not 0 <= outcome.kernel < len(report.kernels) for outcome in report.outcomes):
         raise ConfigError("The report has an outcome for a kernel that it does not list.")
-    observed = report.trace.launches if report.trace else []
+    observed = report.seen_launches
     indexes = [index for it in report.sites for index in it.kernels] + [
         index for it in observed for index in it.kernels
     ]

@@ -33,6 +33,7 @@ _WRITERS = {"markdown": as_markdown, "sarif": as_sarif, "junit": as_junit}
 @click.option("--upload", metavar="URL", help="Send the reports to this dashboard, with BOUNDWATCH_TOKEN.")
 @click.option("--all", "everything", is_flag=True, help="List every kernel and finding.")
 @click.option("--no-gpu", is_flag=True, help="Launch nothing, even where there is a GPU.")
+@click.option("--simulate", is_flag=True, help="Also run `run` as each listed device that is not present.")
 @click.option("--in-place", is_flag=True, help="Build in DIR, not in a copy without git's ignored files.")
 @click.option("-v", "--verbose", is_flag=True, help="Show the build's output as it runs.")
 def command(
@@ -46,6 +47,7 @@ def command(
     in_place: bool,
     verbose: bool,
     upload: str | None = None,
+    simulate: bool = False,
     **files: Path | None,
 ) -> None:
     """Build, launch and judge a checkout as it stands.
@@ -59,6 +61,7 @@ def command(
         builds=builds,
         use_gpu=not no_gpu,
         in_place=in_place,
+        simulate=simulate,
         only_tracked=bool(upload),
         progress=lambda line: click.echo(f"{line}…", err=True),
         echo=(lambda chunk: click.echo(chunk, err=True, nl=False)) if verbose else None,

@@ -17,18 +17,20 @@ def fork_config(fork_text: str, base_text: str) -> str:
     if fork == base:
         return base_text
     before, after = ({it.name: it for it in parse_config(text).builds} for text in (base_text, fork_text))
-    names, own = list(before), dict(zip(after, _tables(fork, "build"), strict=True))
+    names, own = list(before), dict(zip(after, tables_of(fork, "build"), strict=True))
     for name, table in own.items():
         # All that it makes is read. The base's list would not do: the fork may have renamed a program.
         if name in before and narrows_artifacts(before[name], after[name]):
             del table["artifacts"]
-    builds = [_build(table, own.get(name)) for name, table in zip(names, _tables(base, "build"), strict=True)]
-    launches = [it for it in (_within(table, names) for table in _tables(fork, "launch")) if it]
+    builds = [
+        _build(table, own.get(name)) for name, table in zip(names, tables_of(base, "build"), strict=True)
+    ]
+    launches = [it for it in (_within(table, names) for table in tables_of(fork, "launch")) if it]
     merged = {key: value for key, value in base.items() if key != "launch"} | {"build": builds}
     return tomli_w.dumps(merged | ({"launch": launches} if launches else {}))
 
 
-def _tables(document: dict[str, Any], key: str) -> list[dict[str, Any]]:
+def tables_of(document: dict[str, Any], key: str) -> list[dict[str, Any]]:
     tables = document.get(key, [])
     return tables if isinstance(tables, list) else [tables]
 
@@ -37,6 +39,8 @@ def _build(base: dict[str, Any], fork: dict[str, Any] | None) -> dict[str, Any]:
     if fork is None:
         return base
     kept = {key: value for key, value in base.items() if key not in _FORKS_OWN}
+    if not fork.get("run"):
+        kept.pop("simulate", None)
     return kept | {key: fork[key] for key in _FORKS_OWN if key in fork}
 
 

@@ -114,6 +114,10 @@ def _builds(base: Config, head: Config, files: list[str]) -> Iterator[str]:
             yield f"no longer runs a program in the build {before.name}"
         if before.run and after.run and before.timed_runs and not after.timed_runs:
             yield f"no longer times the program of the build {before.name}"
+        if after.run and before.simulate and not after.simulate:
+            yield f"no longer simulates the program of the build {before.name}"
+        if before.simulate and after.simulate and after.simulation_seconds < before.simulation_seconds:
+            yield f"simulates the program of the build {before.name} for only {after.simulation_seconds:,} s"
         if narrows_artifacts(before, after):
             yield f"narrows the artifacts of the build {before.name} to {', '.join(after.artifacts)}"
         if after.sources and (left := sorted(_sources(before, files) - _sources(after, files))):

@@ -12,6 +12,7 @@ CONFIG_FILE = "boundwatch.toml"
 DEFAULT_QUEUE = "default"
 DEFAULT_TIMEOUT_SECONDS = 3600
 DEFAULT_TIMED_RUNS = 3
+DEFAULT_SIMULATION_SECONDS = 600
 ANY_RULE = "*"
 
 Severity = Literal["fail", "warn"]
@@ -30,6 +31,13 @@ class Build(msgspec.Struct, frozen=True):
     timeout_seconds: int = DEFAULT_TIMEOUT_SECONDS
     timed_runs: int = DEFAULT_TIMED_RUNS  # 0: one run, with no timing
     paths: tuple[str, ...] = ()  # all that it depends on; none: the whole commit
+    simulate: bool = False
+    simulate_timeout_seconds: int = DEFAULT_SIMULATION_SECONDS
+
+    @property
+    def simulation_seconds(self) -> int:
+        """How long the program may run as one device."""
+        return min(self.simulate_timeout_seconds, self.timeout_seconds)
 
 
 class Scope(msgspec.Struct, frozen=True):
@@ -88,6 +96,11 @@ class Config(msgspec.Struct, frozen=True):
 
     def build(self, name: str) -> Build:
         return next(build for build in self.builds if build.name == name)
+
+    def simulated(self) -> "Config":
+        """As `--simulate` makes it."""
+        builds = tuple(msgspec.structs.replace(build, simulate=True) for build in self.builds)
+        return msgspec.structs.replace(self, builds=builds)
 
     def ignores(self, kernel_name: str) -> bool:
         return any(name_matches(glob, kernel_name) for glob in self.ignore)

@@ -12,6 +12,7 @@ from collectors.config.model import (
     ANY_RULE,
     CONFIG_FILE,
     DEFAULT_QUEUE,
+    DEFAULT_SIMULATION_SECONDS,
     DEFAULT_TIMED_RUNS,
     DEFAULT_TIMEOUT_SECONDS,
     Budget,
@@ -46,10 +47,12 @@ _BUILD_KEYS = (
     "timeout",
     "timed_runs",
     "paths",
+    "simulate",
+    "simulate_timeout",
 )
 _BUDGET_KEYS = ("registers", "shared_bytes", "stack_bytes", "spill_bytes", "min_block", "min_occupancy")
 _WAIVER_KEYS = ("rule", "reason", "ceiling", "artifact", "from")
-_LAUNCH_SOURCES = ("trace", "host code", "config")
+_LAUNCH_SOURCES = ("trace", "simulation", "host code", "config")
 _MAX_TIMED_RUNS = 100
 _DEVICE_KEYS = ("name", "arch", "like", "sm_count", "memory_gib", "limits")
 _SEVERITIES: dict[str, Severity | Literal["off"]] = {"fail": "fail", "warn": "warn", "off": "off"}
@@ -139,6 +142,8 @@ def _build(table: Table, own: tuple[Device, ...]) -> Build:
     timeout = table.count("timeout", minimum=1) or DEFAULT_TIMEOUT_SECONDS
     if timeout > _MAX_TIMEOUT_SECONDS:
         table.expected("timeout", f"at most {_MAX_TIMEOUT_SECONDS} seconds")
+    if table.flag("simulate") and not table.text("run"):
+        table.fail('"simulate" needs "run": the program or tests to simulate.')
     return Build(
         name=_word(table, "name", "default", r"\w[\w .+-]{0,63}", "letters, digits, spaces and . + - _"),
         command=command or None,
@@ -152,6 +157,8 @@ def _build(table: Table, own: tuple[Device, ...]) -> Build:
         timeout_seconds=timeout,
         timed_runs=DEFAULT_TIMED_RUNS if timed_runs is None else timed_runs,
         paths=_paths(table, "paths"),
+        simulate=table.flag("simulate"),
+        simulate_timeout_seconds=table.count("simulate_timeout", minimum=1) or DEFAULT_SIMULATION_SECONDS,
     )
 
 
@@ -220,7 +227,7 @@ def _budget(scope: Scope, table: Table) -> Budget:
 def _waiver(scope: Scope, table: Table) -> Waiver:
     source = re.sub("[-_]", " ", table.text("from").lower()) or None
     if source and source not in _LAUNCH_SOURCES:
-        table.expected("from", '"trace", "host code" or "config"')
+        table.expected("from", '"trace", "simulation", "host code" or "config"')
     table.require(*(() if source else ("rule",)), "reason")
     rule = table.text("rule", ANY_RULE).lower()
     if rule not in RULES and not (source and rule == ANY_RULE):

@@ -10,7 +10,9 @@ from collectors.launches.observed import Observed
 from collectors.launches.site import Place, Site
 from collectors.report import Report
 
-Source = Literal["config", "kernel", "host code", "trace", "base's trace", "base"]
+Source = Literal[
+    "config", "kernel", "host code", "trace", "simulation", "base's trace", "base's simulation", "base"
+]
 
 
 class KnownLaunch(NamedTuple):
@@ -19,6 +21,7 @@ class KnownLaunch(NamedTuple):
     places: tuple[Place, ...] = ()
     doubt: str | None = None  # a sentence on why the device may never get this launch
     observed: Observed | None = None
+    simulated_as: str | None = None  # the one device that a simulated launch is for
 
 
 # Launches that a fork's kernel takes over from the base, by its key and the device's name.
@@ -32,8 +35,11 @@ def declared_launches(config: Config, build: str, kernel: Kernel, device: Device
 def known_launches(declared: list[DeclaredLaunch], kernel: Kernel) -> list[Launch]:
     if declared:
         return list(dict.fromkeys(entry.launch for entry in declared))
+    if not kernel.required_block:
+        return []
     # The driver takes such a kernel with this block and no other.
-    return [Launch(block=kernel.required_block)] if kernel.required_block else []
+    size = kernel.dynamic_shared_bytes
+    return [Launch(block=kernel.required_block, dynamic_shared=size or 0, opt_in=True if size else None)]
 
 
 class Launches:
@@ -48,6 +54,11 @@ class Launches:
         for seen in report.trace.launches if report.trace else ():
             for index in seen.kernels:
                 self.observed.setdefault(index, []).append(seen)
+        self.simulated: dict[tuple[int, str], list[Observed]] = {}  # by index and device name
+        for simulation in report.simulations:
+            for seen in simulation.launches:
+                for index in seen.kernels:
+                    self.simulated.setdefault((index, simulation.device), []).append(seen)
 
     def of(self, index: int, kernel: Kernel, declared: list[DeclaredLaunch]) -> list[KnownLaunch]:
         """All count: a list in the config may have gone stale in the very commit that breaks."""
@@ -60,6 +71,13 @@ class Launches:
         return known + [
             KnownLaunch(seen.launch, "trace", places_of(seen.launch, sites), observed=seen)
             for seen in self.observed.get(index, [])
+        ]
+
+    def simulated_on(self, index: int, device: str) -> list[KnownLaunch]:
+        sites = self.sites.get(index, [])
+        return [
+            KnownLaunch(seen.launch, "simulation", places_of(seen.launch, sites), seen.doubt, seen, device)
+            for seen in self.simulated.get((index, device), [])
         ]
 
 

@@ -4,6 +4,7 @@ import msgspec
 
 from collectors.check import CheckedBuild, CheckResult
 from collectors.launches.known import KnownLaunch
+from collectors.launches.observed import Simulation
 from collectors.output.scan import JSON_FORMAT
 from collectors.rules.standing import Standing
 
@@ -38,10 +39,16 @@ def _build(build: CheckedBuild) -> dict[str, object]:
         "toolchain": report.toolchain,
         "gpu": report.gpu,
         "traced": report.trace is not None,
+        "simulations": [_simulation(simulation) for simulation in report.simulations],
         "seconds": report.seconds,
-        "log": build.log if report.error or (report.trace and report.trace.failure) else None,
+        "log": build.log if report.error or report.has_failed_run else None,
         "standings": [_standing(standing) for standing in build.assessment.standings.values()],
     }
+
+
+def _simulation(simulation: Simulation) -> dict[str, object]:
+    """Its launches are with their kernels."""
+    return msgspec.structs.asdict(simulation) | {"launches": sum(seen.count for seen in simulation.launches)}
 
 
 def _standing(standing: Standing) -> dict[str, object]:

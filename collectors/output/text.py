@@ -43,7 +43,7 @@ def _build(build: CheckedBuild, width: int | None, everything: bool) -> Iterator
         yield ""
     if len(shown) < len(standings):
         yield f"{len(standings) - len(shown):,} more rows with more room. --all shows them.\n"
-    if ((verdict.errors and report.error) or (report.trace and report.trace.failure)) and build.log:
+    if ((verdict.errors and report.error) or report.has_failed_run) and build.log:
         yield from (f"  | {printable(line[:400])}" for line in build.log.splitlines()[-_LOG_LINES:])
         yield ""
     yield from _findings(verdict.findings, width, everything)

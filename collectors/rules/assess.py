@@ -21,6 +21,7 @@ from collectors.rules.evidence import finding_of
 from collectors.rules.findings import Finding, plural
 from collectors.rules.no_image import missing_images
 from collectors.rules.placement import Placement, place
+from collectors.rules.simulated import Simulations, is_from_another_run
 from collectors.rules.standing import Standing
 from collectors.rules.traced import Borrowed, other_findings
 
@@ -57,6 +58,7 @@ def assess(
     if report.error:
         return assessment
     placement, launches = place(report, devices, config.devices), Launches(report)
+    simulations = Simulations(report, launches, placement)
     outcomes = group_by((it for it in report.outcomes if it.result != "inconclusive"), lambda it: it.kernel)
     is_alike = like and (like.config, like.report.build, like.report.gpu) == (
         config,
@@ -69,11 +71,17 @@ def assess(
         kernel = report.kernels[index]
         lent = borrowed.get(index, []) if borrowed else []
         lent = lent + kept.get((kernel.key, device.name), []) if kept else lent
-        inputs = (kernel, launches.sites.get(index), launches.observed.get(index), outcomes.get(index), lent)
+        lent = [it for it in lent if it.simulated_as in (None, device.name)]
+        simulated = simulations.launches_of(index, device)
+        is_settled = bool(simulated) or simulations.is_whole(device)
+        seen = (launches.observed.get(index), simulated, is_settled)
+        inputs = (kernel, launches.sites.get(index), *seen, outcomes.get(index), lent)
         judged = earlier.get((kernel.key, kernel.module, device.name))
         if not judged or judged.inputs != inputs:
             declared = declared_launches(config, report.build, kernel, device)
             known = launches.of(index, kernel, declared) + lent
+            if is_settled:
+                known = [it for it in known if not is_from_another_run(it, device, report.gpu)] + simulated
             answers = {it.launch: it for it in outcomes.get(index, [])}
             standing, findings = judge_copy(kernel, device, known, report.gpu, answers)
             budgets = [it for it in config.budgets if it.scope.covers(report.build, kernel.name, device)]
@@ -86,6 +94,7 @@ def assess(
     assessment.used_entries |= _entries_of_unjudged_kernels(assessment)
     assessment.findings += missing_images(report, placement, config)
     assessment.findings += other_findings(report, config, answered)
+    assessment.findings += simulations.other_findings(config.build(report.build), assessment.findings)
     assessment.findings += _blind_spots(assessment, placement)
     return assessment
 

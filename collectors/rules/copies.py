@@ -12,6 +12,7 @@ from collectors.launches.launch import UNKNOWN, Launch
 from collectors.report import Gpu, Outcome
 from collectors.rules.evidence import observed_findings, predicted_findings, probed_findings, stands_for
 from collectors.rules.findings import Finding
+from collectors.rules.simulated import simulated_findings
 from collectors.rules.standing import Result, Standing
 
 
@@ -56,6 +57,9 @@ def _judge(
     outcomes: Mapping[Launch | None, Outcome],
 ) -> _Judged:
     launch, doubt = (known.launch, known.doubt) if known else (None, None)
+    if known and known.source == "simulation":
+        findings = list(_attributed(simulated_findings(kernel, device, known), known, doubt))
+        return _Judged(known, findings, False, any(it.is_doubtful for it in findings))
     seen = known.observed if known and known.source == "trace" else None
     was_launched = False
     if gpu and gpu.arch == device.arch and seen:
@@ -85,15 +89,15 @@ def _attributed(findings: list[Finding], known: KnownLaunch | None, doubt: str |
     for finding in findings:
         if known:
             finding.launch_source, finding.launch_sites = known.source, known.places
-        if doubt and finding.severity == "fail" and finding.evidence == "predicted":
-            finding.severity, finding.is_doubtful = "warn", True
-            finding.message += f" {doubt}"
-        yield finding
+        yield finding.doubted(doubt)
 
 
 def _result(standing: Standing, with_blocks: list[_Judged], findings: list[Finding]) -> Result:
     if failures := [finding for finding in findings if finding.severity == "fail"]:
-        return "predicted to be refused" if all(it.evidence == "predicted" for it in failures) else "refused"
+        evidence = {finding.evidence for finding in failures}
+        if evidence - {"simulated", "predicted"}:
+            return "refused"
+        return "simulated to be refused" if "simulated" in evidence else "predicted to be refused"
     if not with_blocks:
         return "no known launch"
     if standing.has_unknown_block:
@@ -101,8 +105,8 @@ def _result(standing: Standing, with_blocks: list[_Judged], findings: list[Findi
     # A guarded site is not probed, and says nothing against what the GPU did launch.
     asked = [it for it in with_blocks if it.known and not it.known.doubt]
     launched = {it.known.launch.block for it in asked if it.known and it.was_launched}
-    return (
-        "launched"
-        if asked and all(it.known and it.known.launch.block in launched for it in asked)
-        else "predicted to launch"
-    )
+    blocks = {it.known.launch.block for it in asked if it.known}
+    if blocks and blocks <= launched:
+        return "launched"
+    simulated = {it.known.launch.block for it in asked if it.known and it.known.source == "simulation"}
+    return "simulated to launch" if simulated and blocks <= launched | simulated else "predicted to launch"

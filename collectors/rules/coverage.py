@@ -10,7 +10,9 @@ from collectors.rules.findings import plural
 _PHRASES = {
     "host code": "from host code",
     "trace": "from the trace",
+    "simulation": "from simulation",
     "base's trace": "from the base's trace",
+    "base's simulation": "from the base's simulation",
     "base": "kept from the base",
     "config": "from the config",
     "kernel": "by a required block",

@@ -10,7 +10,7 @@ from collectors.kernels import Kernel
 from collectors.launches.site import Place
 
 Status = Literal["pass", "warn", "fail", "error"]
-Evidence = Literal["observed", "probed", "predicted", "compiler"]
+Evidence = Literal["observed", "probed", "simulated", "predicted", "compiler"]
 
 _WORST_FIRST: tuple[Status, ...] = ("fail", "error", "warn", "pass")
 
@@ -69,6 +69,13 @@ class Finding(msgspec.Struct, omit_defaults=True):
             line=kernel.line,
             estimate=kernel.from_ptx is not None,
         )
+
+    def doubted(self, doubt: str | None) -> "Finding":
+        """A failure that no GPU has shown only warns where there is a doubt, which is a sentence."""
+        if doubt and self.severity == "fail" and self.evidence in ("predicted", "simulated"):
+            self.severity, self.is_doubtful = "warn", True
+            self.message += f" {doubt}"
+        return self
 
     @property
     def subject(self) -> str:

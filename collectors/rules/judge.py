@@ -14,6 +14,7 @@ from collectors.rules.findings import Finding, Status, plural, worst
 from collectors.rules.kept import kept_launches
 from collectors.rules.no_image import lost_architectures
 from collectors.rules.policy import Policy
+from collectors.rules.simulated import simulation_notes
 from collectors.rules.slower import least_rise, slower, timings
 from collectors.rules.traced import borrowed_launches
 
@@ -40,7 +41,7 @@ def counterparts(head: Assessment, base: Assessment | None) -> dict[str, str]:
 def with_base_trace(
     head: Assessment, base: Assessment | None, pairs: dict[str, str], is_fork: bool = False
 ) -> Assessment:
-    """Shapes that were seen on the base serve a commit that no GPU has run."""
+    """Shapes that were traced or simulated on the base serve a commit whose program was not run so."""
     borrowed = borrowed_launches(head.report, base.report, pairs) if base else {}
     kept = kept_launches(head, base, pairs) if base and is_fork else {}
     return assess(head.report, head.config, borrowed, head, kept) if borrowed or kept else head
@@ -93,7 +94,7 @@ def _decide(findings: Iterable[Finding], policy: Policy) -> list[Finding]:
 
 
 def _weight(finding: Finding) -> tuple[bool, bool, int, int, bool]:
-    evidence = {"predicted": 0, "observed": 2}.get(finding.evidence, 1)
+    evidence = {"predicted": 0, "simulated": 1, "observed": 3}.get(finding.evidence, 2)
     return (
         not finding.waived,
         finding.severity == "fail",
@@ -151,7 +152,7 @@ def _waivers_awaiting_a_change(head: Assessment) -> set[str]:
         waiver.scope.label
         for waiver in head.config.waivers
         # A tuner's trials differ from run to run, and there are none without a GPU.
-        if waiver.launch_source == "trace"
+        if waiver.launch_source in ("trace", "simulation")
         or (
             waiver.rule in NEED_A_BASE
             and any(
@@ -180,10 +181,12 @@ def _notes(head: Assessment) -> Iterator[str]:
     yield from report.notes
     if report.error:
         return
+    yield from simulation_notes(report)
+    how = "simulated or predicted" if report.simulations else "predicted"
     if report.gpu is None:
-        yield f"Nothing was launched, so outcomes are predicted: {report.no_gpu_reason or 'no GPU was used'}."
+        yield f"Nothing was launched, so outcomes are {how}: {report.no_gpu_reason or 'no GPU was used'}."
     elif not report.outcomes and not report.trace:
-        yield f"Nothing was launched, so outcomes are predicted: {report.gpu.name} loads none of this machine code."
+        yield f"Nothing was launched, so outcomes are {how}: {report.gpu.name} loads none of this machine code."
     for error, count in Counter(it.error for it in report.outcomes if it.result == "inconclusive").items():
         yield f"The GPU gave no answer to {count:,} of the launches, which stay predicted: {error}."
     standings = head.standings.values()
@@ -198,7 +201,7 @@ def _notes(head: Assessment) -> Iterator[str]:
     deep = [it for it in standings if (it.kernel.stack_bytes or 0) > 1024 and not it.device.is_amd]
     if bare := sorted({it.device.name for it in deep if not it.device.memory_bytes}):
         yield f"stack-memory was not checked against a memory size for {', '.join(bare)}. List a product for that."
-    if (command := head.config.build(report.build).run) and not report.trace:
-        yield f"`{command}` was not run, since there is no GPU to trace it on."
+    if (command := head.config.build(report.build).run) and not report.trace and not report.simulations:
+        yield f"`{command}` was not run, since there is no GPU to trace it on. `simulate = true` runs it with none."
     if report.trace and report.trace.library_launches:
         yield f"The program also made {report.trace.library_launches:,} launches of libraries' kernels."

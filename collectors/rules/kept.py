@@ -19,7 +19,8 @@ def kept_launches(head: Assessment, base: Assessment, pairs: dict[str, str]) -> 
         if launches := [
             KnownLaunch(it.launch, "base", it.places)
             for it in before.known
-            if it.launch in before.launches and it.launch not in own and not (it.observed and is_untraced)
+            if it.launch in before.launches and it.launch not in own
+            if not (is_untraced and it.observed and not it.simulated_as)
             if _stays(it, before, after)
         ]:
             kept[key, device] = launches
@@ -43,5 +44,5 @@ def _shown_blocks(standing: Standing) -> set[Dim]:
 def _leaves_a_size_open(standing: Standing) -> bool:
     """Whether the program chooses one as it runs, and no trace of this commit saw which."""
     sites = (it.launch for it in standing.known if it.source == "host code")
-    is_traced = any(it.source == "trace" for it in standing.known)
+    is_traced = any(it.source in ("trace", "simulation") for it in standing.known)
     return not is_traced and any(None in (it.block, it.dynamic_shared) for it in sites)

@@ -1,5 +1,6 @@
 """Which compiled copies each device would run, and where it would find nothing to load."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from collectors.hardware.devices import Device, bare_device
@@ -18,18 +19,17 @@ class Placement(NamedTuple):
 def place(report: Report, listed: tuple[Device, ...], own: tuple[Device, ...] = ()) -> Placement:
     kernels = report.kernels
     by_image = group_by(
-        range(len(kernels)), lambda n: (kernels[n].module, kernels[n].arch, kernels[n].from_ptx)
+        (n for n, it in enumerate(kernels) if not it.compiled_for),
+        lambda n: (kernels[n].module, kernels[n].arch, kernels[n].from_ptx),
     )
     placement = Placement([], [], set())
-    at_run_time = {kernel.module for kernel in kernels if kernel.at_run_time}
+    at_run_time = group_by((n for n, it in enumerate(kernels) if it.at_run_time), lambda n: kernels[n].module)
     for module in report.modules:
-        if listed and module.index in at_run_time:
-            # Each device would compile its own copy. The one that we saw stands in for them.
-            copies = [n for n, kernel in enumerate(kernels) if kernel.module == module.index]
-            placement.copies.extend(
-                (n, it) for it in listed for n in copies if it.is_amd == kernels[n].is_amd
-            )
-            continue
+        if module.index in at_run_time:
+            copies = at_run_time[module.index]
+            placement.copies.extend(_compiled_copies(report, copies, listed))
+            if listed or all(kernels[n].compiled_for for n in copies):
+                continue
         choices: list[tuple[Device, str | None]] = [(it, chosen_image(module.images, it)) for it in listed]
         for image in [] if listed else own_images(module.images):
             if device := bare_device(image) or next((it for it in own if chosen_image([image], it)), None):
@@ -43,3 +43,18 @@ def place(report: Report, listed: tuple[Device, ...], own: tuple[Device, ...] = 
             arch, ptx = (ptxas_target(chosen, device), chosen) if is_ptx(chosen) else (chosen, None)
             placement.copies.extend((n, device) for n in by_image.get((module.index, arch, ptx), []))
     return placement
+
+
+def _compiled_copies(
+    report: Report, copies: list[int], listed: tuple[Device, ...]
+) -> Iterator[tuple[int, Device]]:
+    """Each device compiles its own copy. The traced GPU's stands in where no simulation has shown that."""
+    shown = {report.kernels[n].compiled_for for n in copies}
+    shown.update(simulation.device for simulation in report.simulations if simulation.is_whole)
+    for n in copies:
+        kernel = report.kernels[n]
+        if kernel.compiled_for:
+            devices = listed or filter(None, [bare_device(kernel.compiled_for)])
+            yield from ((n, it) for it in devices if it.name == kernel.compiled_for)
+        else:
+            yield from ((n, it) for it in listed if it.is_amd == kernel.is_amd and it.name not in shown)

@@ -41,7 +41,10 @@ class Policy:
     def _matches(self, waiver: Waiver, finding: Finding) -> bool:
         if waiver.rule not in (finding.rule, ANY_RULE):
             return False
-        if waiver.launch_source and waiver.launch_source not in (finding.launch_source or ""):
+        source = finding.launch_source or ""
+        # A tuner makes the same trials whether it is traced or simulated.
+        is_traced_too = waiver.launch_source == "trace" and "simulation" in source
+        if waiver.launch_source and waiver.launch_source not in source and not is_traced_too:
             return False
         if waiver.artifact and not fnmatchcase(finding.artifact or "", waiver.artifact):
             return False

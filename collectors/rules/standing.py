@@ -14,12 +14,16 @@ from collectors.launches.launch import Launch
 Result = Literal[
     "launched",
     "refused",
+    "simulated to launch",
+    "simulated to be refused",
     "predicted to launch",
     "predicted to be refused",
     "partly known",
     "no known launch",
     "stub",
 ]
+
+REFUSALS = frozenset(("refused", "simulated to be refused", "predicted to be refused"))
 
 _TYPICAL_BLOCK = 256
 
@@ -63,7 +67,7 @@ class Standing(msgspec.Struct, gc=False):
 
     @property
     def is_refused(self) -> bool:
-        return self.result in ("refused", "predicted to be refused")
+        return self.result in REFUSALS
 
     @property
     def headroom(self) -> int | None:

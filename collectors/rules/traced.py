@@ -60,19 +60,29 @@ def _refusal(report: Report, gpu: Gpu, seen: Observed) -> list[Finding]:
 
 
 def borrowed_launches(head: Report, base: Report, pairs: dict[str, str]) -> Borrowed:
-    """For a commit that no GPU has run, the base's shapes, less those that its own host code rules out."""
-    if head.trace or not base.trace or not base.gpu:
+    """For a commit whose program was not run as the base's was, the base's shapes that its host code allows."""
+    by_key: dict[str, list[KnownLaunch]] = {}
+    for known in _lent_launches(head, base):
+        for key in {base.kernels[index].key for index in known.observed.kernels} if known.observed else ():
+            by_key.setdefault(key, []).append(known)
+    if not by_key:
         return {}
-    by_key: dict[str, list[Observed]] = {}
-    for seen in base.trace.launches:
-        for key in {base.kernels[index].key for index in seen.kernels}:
-            by_key.setdefault(key, []).append(seen)
-    doubt = f"That launch was seen on the base, on {base.gpu.name}. No GPU has run this commit."
     borrowed, sites = Borrowed(), Launches(head).sites
     for index, kernel in enumerate(head.kernels):
         own = sites.get(index, [])
-        for seen in by_key.get(pairs.get(kernel.key, ""), []):
-            if not own or any(could_be(site.launch, seen.launch) for site in own):
-                known = KnownLaunch(seen.launch, "base's trace", places_of(seen.launch, own), doubt, seen)
-                borrowed.setdefault(index, []).append(known)
+        for known in by_key.get(pairs.get(kernel.key, ""), []):
+            if not own or any(could_be(site.launch, known.launch) for site in own):
+                borrowed.setdefault(index, []).append(known._replace(places=places_of(known.launch, own)))
     return borrowed
+
+
+def _lent_launches(head: Report, base: Report) -> Iterator[KnownLaunch]:
+    if base.trace and base.gpu and not head.trace:
+        doubt = f"That launch was seen on the base, on {base.gpu.name}. No GPU has run this commit."
+        yield from (KnownLaunch(seen.launch, "base's trace", (), doubt, seen) for seen in base.trace.launches)
+    if not head.simulations:
+        doubt = "That launch was simulated on the base. This commit was not simulated."
+        for simulation in base.simulations:
+            for seen in simulation.launches:
+                if not seen.doubt:
+                    yield KnownLaunch(seen.launch, "base's simulation", (), doubt, seen, simulation.device)

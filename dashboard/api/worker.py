@@ -15,6 +15,7 @@ from django.views.decorators.http import require_GET, require_POST
 from ninja.errors import HttpError
 
 from collectors.advice.model import Advice
+from collectors.config.older import config_in_format
 from collectors.errors import ConfigError, GitError
 from collectors.output.columns import printable
 from collectors.tuning.model import Tuning
@@ -112,6 +113,7 @@ def claim(request: HttpRequest, said: ClaimRequest) -> HttpResponse:
     if full := full_disk():  # each job that it took would use up its attempts
         raise SiteFault(full)
     if claimed := queue.claim(said):
+        claimed.config = config_in_format(claimed.config, said.config_format)
         return HttpResponse(msgspec.json.encode(claimed), content_type="application/json")
     return HttpResponse(status=204)
 

@@ -55,6 +55,7 @@ def table_changes(
     if (base[0].trace is None) == (head[0].trace is None):
         return changes
     compiled = {it.key for side in (base, head) for it in side[0].kernels if it.at_run_time}
+    compiled -= {it.key for side in (base, head) for it in side[0].kernels if it.compiled_for}
     return (_allow_for_the_gpu(it, compiled) for it in changes)
 
 

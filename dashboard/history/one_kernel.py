@@ -5,13 +5,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from collectors.kernels import Kernel
+from collectors.launches.observed import Observed
 from collectors.report import Report
 from collectors.rules.assess import Assessment, assess
 from collectors.rules.judge import with_base_trace
 from collectors.rules.standing import Standing
 from dashboard.history.columns import Columns, kernels_of
 from dashboard.history.models import Run, key_digest
-from dashboard.history.storage import columns_of, load_config
+from dashboard.history.storage import build_of, columns_of, load_config
 
 
 class OneKernel(NamedTuple):
@@ -22,7 +23,8 @@ class OneKernel(NamedTuple):
 def one_kernel(run: Run, key: str) -> OneKernel:
     head = _assess(run, key)
     is_fork = not run.job.is_trusted
-    if run.base and (is_fork or (run.missed_trace and not run.base.missed_trace)):
+    lacks_simulation = run.base and not head.report.simulations and build_of(run.base).simulate
+    if run.base and (is_fork or lacks_simulation or (run.missed_trace and not run.base.missed_trace)):
         change = run.changes.filter(digest=key_digest(key)).first()
         if base_key := change.base_key if change else key:
             head = with_base_trace(head, _assess(run.base, base_key), {key: base_key}, is_fork)
@@ -40,9 +42,13 @@ def _narrowed(report: Report, columns: Columns, key: str) -> Report:
     def moved(old: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(kept[index] for index in old if index in kept)
 
+    def own(launches: list[Observed]) -> list[Observed]:
+        return [
+            replace(it, kernels=moved(it.kernels)) for it in launches if not indexes.isdisjoint(it.kernels)
+        ]
+
     kernels = kernels_of(columns, list(kept))
     modules = {kernel.module for kernel in kernels}
-    seen = [it for it in report.trace.launches if not indexes.isdisjoint(it.kernels)] if report.trace else []
     return replace(
         report,
         kernels=kernels,
@@ -53,6 +59,6 @@ def _narrowed(report: Report, columns: Columns, key: str) -> Report:
             if not indexes.isdisjoint(it.kernels)
         ],
         outcomes=[replace(it, kernel=kept[it.kernel]) for it in report.outcomes if it.kernel in kept],
-        trace=report.trace
-        and replace(report.trace, launches=[replace(it, kernels=moved(it.kernels)) for it in seen]),
+        trace=report.trace and replace(report.trace, launches=own(report.trace.launches)),
+        simulations=[replace(it, launches=own(it.launches)) for it in report.simulations],
     )

@@ -10,9 +10,8 @@ from collectors.hardware.nvidia import MAX_REGISTERS
 from collectors.hardware.words import words_for
 from collectors.rules.assess import Assessment
 from collectors.rules.change.near_limit import BAND_REGISTERS
-from collectors.rules.standing import Result, Standing
+from collectors.rules.standing import REFUSALS, Result, Standing
 
-_REFUSALS = frozenset(("refused", "predicted to be refused"))
 # Each figure's field, its name, how to show its absence, and whether more of it is worse.
 _FIGURES = (
     ("registers", "{0.registers}", "", True),
@@ -62,7 +61,7 @@ class Point(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def is_refused(self) -> bool:
-        return self.result in _REFUSALS
+        return self.result in REFUSALS
 
     @property
     def headroom(self) -> int | None:
@@ -87,7 +86,7 @@ class Point(msgspec.Struct, frozen=True, array_like=True, gc=False):
         """A sort key: refused first, then closest to refusal, then the most registers."""
         # One number sorts several times as fast as a tuple.
         headroom = 1000 if self.block is None else self.register_limit - self.registers
-        return (headroom - 4000 * (self.result in _REFUSALS)) * 4096 - self.registers
+        return (headroom - 4000 * (self.result in REFUSALS)) * 4096 - self.registers
 
 
 Table = dict[str, dict[str, Point]]  # by key, then by device
@@ -150,7 +149,7 @@ def differences(before: Point, after: Point) -> Iterator[Difference]:
 
 def tally(before: Point, after: Point) -> tuple[int, bool, bool]:
     """Of the `differences`, without their words: how many are worse, whether any is better, and whether any is."""
-    was_refused, is_refused = before.result in _REFUSALS, after.result in _REFUSALS
+    was_refused, is_refused = before.result in REFUSALS, after.result in REFUSALS
     worse, is_better = int(is_refused > was_refused), is_refused < was_refused
     differs = is_refused != was_refused or before.arch != after.arch
     for old, new, more_is_worse in zip(

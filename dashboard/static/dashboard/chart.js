@@ -9,6 +9,8 @@
     "launched": { symbol: "circle", glyph: "●" },
     "launched at its largest block": { symbol: "square", glyph: "■" },
     "refused": { symbol: "x", glyph: "✖", bad: true },
+    "simulated to launch": { symbol: "hexagon-open", glyph: "⬡" },
+    "simulated to be refused": { symbol: "star-open", glyph: "☆", bad: true },
     "predicted to launch": { symbol: "circle-open", glyph: "○" },
     "predicted to be refused": { symbol: "triangle-up-open", glyph: "△", bad: true },
     "no known launch": { symbol: "square-open", glyph: "□" },
