@@ -22,6 +22,8 @@ from collectors.config.model import Build, Config
 from collectors.hardware.loading import own_images
 from collectors.identity.keys import assign_keys
 from collectors.launches.host.sites import find_sites
+from collectors.launches.simulation.run import simulate
+from collectors.launches.simulation.stand_in import with_driver_to_link
 from collectors.launches.trace.run import trace
 from collectors.probe.run import probe
 from collectors.processes import plain_temporary_folder
@@ -52,7 +54,8 @@ def collect(
     nvcc = find_tool("nvcc", env)
     before = stamp_files(root) if is_fresh else {}
     with plain_temporary_folder() as dumps:
-        report = Report(build=build.name, error=run_build(build, root, env, nvcc, log, dumps))
+        linking = with_driver_to_link(env, dumps) if build.simulate and build.command else env
+        report = Report(build=build.name, error=run_build(build, root, linking, nvcc, log, dumps))
         _read_diagnostics(report, log, top)
         if not report.error:
             paths, report.problems = find_artifacts(root, build.artifacts, before)
@@ -65,6 +68,8 @@ def collect(
     if not report.error:
         if use_gpu:
             _launch(root, top, report, config, env, log)
+        if build.simulate and build.run:
+            simulate(root, top, report, config, env, log)
         if not report.kernels:
             report.error = missing_program(log) or _why_no_kernels(report, build, len(paths))
     report.notes += architecture_notes(build, report, log, root, top, env)
@@ -132,14 +137,19 @@ def _why_no_kernels(report: Report, build: Build, binaries: int) -> str:
     elif report.problems:
         cause = "Some of its files could not be read."
     elif build.run and not build.command and not build.sources:
-        failure = (
-            f"It {report.trace.failure}."
-            if report.trace and report.trace.failure
-            else "It compiled and launched none."
-        )
-        cause = failure if report.trace else "Those that its program compiles show only on a GPU."
+        cause = _why_none_compiled(report, build)
     elif binaries:
         cause = "Its binaries hold no GPU code. Does the build need an option to turn CUDA or HIP on?"
     else:
         cause = "It made no binary inside the checkout."
     return f"The build yields no kernel. {cause}"
+
+
+def _why_none_compiled(report: Report, build: Build) -> str:
+    if build.simulate and not build.devices and not report.trace:
+        return 'List the "devices" to simulate it as.'
+    if not report.trace and not report.simulations:
+        return "Those that its program compiles show only on a GPU, or with `simulate = true`."
+    ending = report.trace.failure if report.trace else report.simulations[0].ending
+    faults = (fault for simulation in report.simulations for fault in simulation.faults)
+    return next(faults, None) or (f"It {ending}." if ending else "It compiled and launched none.")

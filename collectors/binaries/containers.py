@@ -64,14 +64,19 @@ def may_hold_kernels(name: str, head: bytes) -> bool:
 def find_modules(path: Path, name: str) -> Iterator[Found | BinaryError]:
     """Each module of a file, and each reason why a part of it cannot be read."""
     try:
-        data = _contents(path)
+        data = contents(path)
     except OSError as error:
         yield BinaryError(cause_of(error))
     else:
-        yield from _guarded(data, name, name, None, 0)
+        yield from modules_in(data, name)
 
 
-def _contents(path: Path) -> memoryview:
+def modules_in(data: memoryview, name: str) -> Iterator[Found | BinaryError]:
+    """As `find_modules`, for an image in memory."""
+    return _guarded(data, name, name, None, 0)
+
+
+def contents(path: Path) -> memoryview:
     with path.open("rb") as file:
         head = file.read(MIB)
         if len(head) < MIB:

@@ -16,6 +16,7 @@ _SHT_INFO, _SHT_RELOCATABLE_SHARED, _SHT_COMPAT = 0x70000000, 0x7000000A, 0x7000
 _HAS_KERNEL_FLAG = re.compile(b"[%s]" % re.escape(bytes(other for other in range(256) if other & 0x10)))
 _SYMBOL_START = struct.Struct("<IBxH")  # name, info, section
 _SECTION_PLACE = struct.Struct("<I20xQQ4xI")  # name, offset, size, and the code section that it is for
+_NOTE_OF_VERSIONS = 1000
 _RESERVED_SHARED_BYTES = 1024
 _REGISTERS_OF_AN_ASSERT = 24
 _FIRST_TOOLKIT_WITH_SPILL_MARKS = 126  # 12.4 has none
@@ -55,6 +56,14 @@ class Cubin:
                 return f"CUDA {match[1].decode()}"
         version = self.elf.version
         return f"CUDA {version // 10}.{version % 10}" if version >= 80 else None
+
+    @property
+    def virtual_sm(self) -> int:
+        """The architecture of the PTX that it was compiled from, by which CUB chooses its tuning."""
+        for _, kind, note in self.elf.notes():
+            if kind == _NOTE_OF_VERSIONS and len(note) >= 4:
+                return int(struct.unpack_from("<H", note, 2)[0])
+        return self.elf.flags >> 16 & 0xFF if self.elf.abi_version == 7 else self.sm
 
     def kernels(self, arch: str, fingerprints: bool = False) -> list[Kernel]:
         functions, records, shared = self._resource_sections()

@@ -15,6 +15,7 @@ SHF_COMPRESSED = 0x800
 SHN_XINDEX = 0xFFFF
 
 _HEADER = struct.Struct("<4sBBBBB7xHHIQQQIHHHHHH")
+_SEGMENT = struct.Struct("<II8xQ16xQ8x")
 SECTION = struct.Struct("<IIQQQQIIQQ")
 SYMBOL = struct.Struct("<IBBHQQ")  # name, info, other, section, value, size
 
@@ -30,6 +31,21 @@ class Section(NamedTuple):
     info: int
     alignment: int
     entry_size: int
+
+
+class Symbol(NamedTuple):
+    name: str
+    is_function: bool
+    value: int
+    size: int
+    number: int
+
+
+class Segment(NamedTuple):
+    type: int
+    flags: int
+    address: int
+    size: int
 
 
 def is_supported(data: memoryview) -> bool:
@@ -97,6 +113,18 @@ class Elf:
         names = bytes(self.section_names())
         for fields in SECTION.iter_unpack(self.table):
             yield string_at(names, fields[0]), Section(*fields)
+
+    def symbols(self, table: Section) -> Iterator[Symbol]:
+        """Those of a symbol table that this file defines."""
+        names = bytes(self.body(self.section(table.link)))
+        for number, (name, info, _, section, value, size) in enumerate(SYMBOL.iter_unpack(self.body(table))):
+            if section:
+                yield Symbol(string_at(names, name), info & 0xF == 2, value, size, number)
+
+    def segments(self) -> list[Segment]:
+        header = _HEADER.unpack(self.data[: _HEADER.size])
+        table = window(self.data, header[10], header[15] * _SEGMENT.size, "the ELF program headers")
+        return [Segment(*fields) for fields in _SEGMENT.iter_unpack(table)]
 
     def notes(self) -> Iterator[tuple[bytes, int, memoryview]]:
         """The owner, type and content of each note."""

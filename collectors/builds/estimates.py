@@ -1,11 +1,7 @@
 """Figures for a device that would load PTX: compile it with ptxas, as that device's driver would."""
 
 import hashlib
-import re
-import subprocess
-import tempfile
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,17 +11,13 @@ from collectors.binaries.cubin import Cubin
 from collectors.binaries.images import Image
 from collectors.binaries.ptx import has_kernels
 from collectors.binaries.scan import reopen
+from collectors.builds.ptxas import Ptxas
 from collectors.builds.selection import Selection
-from collectors.builds.toolkit import find_cuda_tool
 from collectors.errors import ToolError
 from collectors.hardware.devices import Device, bare_device
 from collectors.hardware.loading import chosen_image, is_ptx, own_images, ptxas_target
 from collectors.kernels import Kernel, Module
 from collectors.report import Gap
-
-_TIMEOUT_SECONDS = 1800
-# The options come from inside a binary, so only those that bear on the figures are passed on.
-_SAFE_OPTION = re.compile(r"(?<!\S)(?:--?maxrregcount[= ]\d+|-O\d|--opt-level[= ]\d|--device-debug|-g)(?!\S)")
 
 
 def estimate(
@@ -60,14 +52,8 @@ def estimate(
 
 class _Compiler:
     def __init__(self, env: Mapping[str, str]) -> None:
-        self._env = env
+        self._ptxas = Ptxas(env)
         self._done: dict[bytes, list[Kernel]] = {}
-
-    @cached_property
-    def _ptxas(self) -> Path:
-        if ptxas := find_cuda_tool("ptxas", self._env):
-            return ptxas
-        raise ToolError("there is no ptxas to give its figures. Run `boundwatch toolkit`.")
 
     def kernels(
         self, root: Path, modules: list[Module], device: Device, image: str, link: bool
@@ -79,38 +65,12 @@ class _Compiler:
                 return []
             digest = hashlib.sha256(repr((target, link, texts)).encode()).digest()
             if digest not in self._done:
-                cubin = self._compile(texts, target, link or modules[0].relocatable, link)
+                parts = [self._ptxas.compile(*it, target, link or modules[0].relocatable) for it in texts]
+                cubin = self._ptxas.link([(it, ".cubin") for it in parts], target) if link else parts[0]
                 self._done[digest] = Cubin(memoryview(cubin)).kernels(target, fingerprints=True)
         except READ_FAULTS as error:
             raise ToolError(f"that cannot be read: {cause_of(error)}.") from None
         return self._done[digest]
-
-    def _compile(self, texts: list[tuple[bytes, str]], target: str, separately: bool, link: bool) -> bytes:
-        with tempfile.TemporaryDirectory(prefix="boundwatch-ptx-") as scratch:
-            folder, cubins = Path(scratch), []
-            for number, (text, options) in enumerate(texts):
-                (folder / "module.ptx").write_bytes(text)
-                flags = [option.replace(" ", "=") for option in _SAFE_OPTION.findall(options)]
-                if b".loc" in text and not {"-g", "--device-debug"}.intersection(flags):
-                    flags.append("--generate-line-info")
-                cubins.append(f"{number}.cubin")
-                flags += ["--compile-only"] if separately else []
-                self._run(folder, self._ptxas, f"-arch={target}", *flags, "module.ptx", "-o", cubins[-1])
-            if link:
-                self._run(folder, self._ptxas.with_name("nvlink"), f"-arch={target}", *cubins, "-o", "linked")
-            return (folder / ("linked" if link else cubins[0])).read_bytes()
-
-    def _run(self, folder: Path, tool: Path, *arguments: str) -> None:
-        try:
-            result = subprocess.run(
-                [tool, *arguments], cwd=folder, env=self._env, capture_output=True, timeout=_TIMEOUT_SECONDS
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise ToolError(f"{tool.name} did not finish: {error}") from None
-        if result.returncode:
-            lines = result.stderr.decode(errors="replace").splitlines()
-            cause = next((line for line in lines if "error" in line or "fatal" in line), "no message")
-            raise ToolError(f"{tool.name} could not compile it: {' '.join(cause.split())[:300]}")
 
 
 def _ptx_for(images: list[Image], device: Device) -> tuple[bytes, str] | None:

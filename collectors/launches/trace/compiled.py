@@ -38,18 +38,21 @@ def add_compiled_kernels(
             kernel = _from_driver(symbol, figures, gpu)
         if kernel:
             module += 1
-            source = kernel.source and portable_path(kernel.source, top)
-            # A compiler's temporary file has another name each time.
-            if not source or not (top / source).is_file() or Path(source).is_absolute():
-                source, kernel.line = None, None
             indexes[symbol, figures] = (len(report.kernels),)
             report.modules.append(Module(module, ARTIFACT, 0, ARTIFACT, "loose", [kernel.arch]))
-            report.kernels.append(
-                replace(kernel, source=source, artifact=ARTIFACT, module=module, at_run_time=True)
-            )
+            report.kernels.append(as_run_time_code(kernel, module, top))
     if indexes:
         assign_keys(report.kernels)
     return indexes
+
+
+def as_run_time_code(kernel: Kernel, module: int, top: Path) -> Kernel:
+    source = kernel.source and portable_path(kernel.source, top)
+    kernel = replace(kernel, source=source, artifact=ARTIFACT, module=module, at_run_time=True)
+    # A compiler's temporary file has another name each time.
+    if not source or not (top / source).is_file() or Path(source).is_absolute():
+        kernel.source, kernel.line = None, None
+    return kernel
 
 
 def _variant(namesakes: list[Kernel], figures: Figures) -> Kernel | None:

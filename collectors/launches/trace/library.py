@@ -16,7 +16,8 @@ _CUPTI_FOLDERS = ("extras/CUPTI/lib64", "lib64", "lib", "targets/*/lib")
 
 
 def tracing_environment(folder: Path, env: Mapping[str, str], is_amd: bool) -> dict[str, str]:
-    library = _compile("hip" if is_amd else "cuda", folder, env)
+    name = "hip" if is_amd else "cuda"
+    library = compile_library(NATIVE / f"{name}.cpp", folder / f"libboundwatch-{name}.so", env, "tracer")
     if is_amd:
         return {**env, "LD_PRELOAD": f"{env.get('LD_PRELOAD', '')} {library}".strip()}
     return {
@@ -26,18 +27,17 @@ def tracing_environment(folder: Path, env: Mapping[str, str], is_amd: bool) -> d
     }
 
 
-def _compile(name: str, folder: Path, env: Mapping[str, str]) -> Path:
-    """On the node, so that it suits its C library. That takes under a second."""
+def compile_library(source: Path, library: Path, env: Mapping[str, str], what: str, *flags: str) -> Path:
+    """On the node, so that it suits its C library. That takes a second or two."""
     if not (
         compiler := shutil.which("g++", path=env.get("PATH")) or shutil.which("c++", path=env.get("PATH"))
     ):
-        raise ToolError("The tracer is built with g++, which is not installed.")
-    library = folder / f"libboundwatch-{name}.so"
-    command = [compiler, *_FLAGS, str(NATIVE / f"{name}.cpp"), "-o", str(library), "-ldl"]
+        raise ToolError(f"The {what} is built with g++, which is not installed.")
+    command = [compiler, *_FLAGS, *flags, str(source), "-o", str(library), "-ldl"]
     result = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace")
     if result.returncode:
         cause = next((line for line in result.stderr.splitlines() if "error" in line), result.stderr)
-        raise ToolError(f"g++ could not build the tracer: {cause.strip()[:300]}")
+        raise ToolError(f"g++ could not build the {what}: {cause.strip()[:300]}")
     return library
 
 

@@ -45,7 +45,7 @@ def trace_with(
                 {"BOUNDWATCH_TRACE_TIMES": "1"} if is_timed else {}
             )
             report.trace.failure = _run(build, root, {**env, **variables}, log)
-            runs.append(_read(records, report.trace))
+            runs.append(read_records(records, report.trace.faults))
         attribute(report, gpu, runs, sorted(folder.glob("*/*.image")), root, top)
 
 
@@ -54,8 +54,13 @@ def _run(build: Build, root: Path, env: Mapping[str, str], log: BuildLog) -> str
     log.say(f"$ {build.run}")
     status = run_tree(["/bin/sh", "-c", build.run or ""], root, env, build.timeout_seconds, log.write)
     log.end_line()
+    return ending_of(status, build.timeout_seconds)
+
+
+def ending_of(status: int | None, seconds: int) -> str | None:
+    """How a program ended, if not well."""
     if status is None:
-        return f"was ended after {build.timeout_seconds:,} s"
+        return f"was ended after {seconds:,} s"
     return (
         None
         if not status
@@ -65,7 +70,8 @@ def _run(build: Build, root: Path, env: Mapping[str, str], log: BuildLog) -> str
     )
 
 
-def _read(records: Path, into: Trace) -> list[Row]:
+def read_records(records: Path, into: list[str]) -> list[Row]:
+    """The rows of every process. What kept a launch from being recorded is added to `into`."""
     rows, dropped = [], 0
     faults = [
         it.read_bytes()[:300].decode(errors="replace") for it in records.glob("*.fault") if it.is_file()
@@ -80,5 +86,5 @@ def _read(records: Path, into: Trace) -> list[Row]:
             dropped += lost
     if dropped:
         faults.append("It made more distinct launches than are kept, so some that succeeded are left out.")
-    into.faults = list(dict.fromkeys(into.faults + faults))
+    into[:] = dict.fromkeys(into + faults)
     return rows

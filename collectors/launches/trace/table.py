@@ -11,7 +11,7 @@ from collectors.launches.launch import Launch
 _HEADER = struct.Struct("<IIQ496s")
 _SLOT = struct.Struct("<22IQ32f")
 _SLOTS, _SAMPLES = 1 << 15, 31
-_COOPERATIVE, _NON_PORTABLE, _MERGED, _TIMED, _SUSPECT = 1, 2, 4, 8, 16
+COOPERATIVE, NON_PORTABLE, _MERGED, _TIMED, _SUSPECT = 1, 2, 4, 8, 16
 _RUNTIME_ERRORS = {
     1: "InvalidValue", 2: "MemoryAllocation", 4: "CudartUnloading", 9: "InvalidConfiguration", 46: "DevicesUnavailable",
     98: "InvalidDeviceFunction", 209: "NoKernelImageForDevice", 214: "ECCUncorrectable", 222: "UnsupportedPtxVersion",
@@ -96,8 +96,8 @@ def _launch(slot: tuple[int, ...]) -> Launch:
         if has_figures
         else None,
         opt_in_bytes=limit if is_above_limit and not is_default else None,
-        cooperative=bool(flags & _COOPERATIVE),
-        non_portable_cluster=bool(flags & _NON_PORTABLE) if has_figures else None,
+        cooperative=bool(flags & COOPERATIVE),
+        non_portable_cluster=bool(flags & NON_PORTABLE) if has_figures else None,
     )
 
 

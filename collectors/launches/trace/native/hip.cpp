@@ -64,8 +64,6 @@ int traced(const void* handle, Dim grid, Dim block, size_t shared, uint32_t flag
   return result;
 }
 
-uint32_t groups(uint32_t items, uint32_t size) { return size ? (uint64_t(items) + size - 1) / size : 0; }
-
 }  // namespace
 
 #define LAUNCH(name, Size, flags) \

@@ -36,6 +36,9 @@ size_t image_size(const char* image) {
   } else if (!strncmp(image, "__CLANG_OFFLOAD_BUNDLE__", 24)) {
     for (size_t at = 32, n = read_at<uint64_t>(image, 24); n--; at += 24 + read_at<uint64_t>(image, at + 16))
       reach(read_at<uint64_t>(image, at) + read_at<uint64_t>(image, at + 8));
+  } else if (!strncmp(image, "CCOB", 4)) {  // a compressed bundle gives its length from version 2 on
+    const auto version = read_at<uint16_t>(image, 4);
+    reach(version == 2 ? read_at<uint32_t>(image, 8) : version > 2 ? read_at<uint64_t>(image, 8) : 0);
   } else if (strstr(image, ".version")) {  // PTX; the wrapper around a program's own fatbin is none of these
     reach(strlen(image));
   }

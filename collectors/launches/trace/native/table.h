@@ -79,6 +79,9 @@ uint64_t hash(const void* data, size_t size) {
   return value;
 }
 
+// Some of HIP's launches give their grid in work-items.
+inline uint32_t groups(uint32_t items, uint32_t size) { return size ? (uint64_t(items) + size - 1) / size : 0; }
+
 int new_file(const char* suffix) {
   char path[4096];
   const char* folder = getenv("BOUNDWATCH_TRACE_FOLDER");

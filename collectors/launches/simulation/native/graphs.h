@@ -1,0 +1,201 @@
+// Graphs. A node is judged when it is added or changed, and counted each time that its graph is launched.
+// Nodes run in the order in which they were added. Part of stand_in.cpp.
+#pragma once
+
+namespace {
+
+enum NodeKind { kKernelNode, kCopyNode, kFillNode, kHostNode, kChildNode, kEmptyNode };  // as cudaGraphNodeType
+
+struct Graph;
+struct HostCall { void (*function)(void*); void* data; };
+
+struct Node {
+  NodeKind kind;
+  Request request;
+  void** arguments;
+  HostCall call;
+  Graph* child;
+  Node* origin;  // in a copy of a graph
+};
+
+struct Graph {
+  List<Node*> nodes;
+  bool is_captured, is_invalid;
+};
+
+// Those up to `create_graph` need the lock.
+
+Node* add_node(Graph* graph, const Node& node) {
+  graph->nodes.add(make(node));
+  return graph->nodes.end()[-1];
+}
+
+Graph* copy_of(const Graph* graph) {
+  Graph* made = make<Graph>();
+  for (Node* node : graph->nodes) {
+    Node* twin = add_node(made, *node);
+    twin->origin = node, twin->child = node->child ? copy_of(node->child) : nullptr;
+  }
+  return made;
+}
+
+void clear(Graph* graph) {
+  for (Node* node : graph->nodes) free(node);
+  free(graph->nodes.items);
+  graph->nodes = {};
+}
+
+void run(const Graph* graph) {
+  for (size_t n = 0; n < graph->nodes.size; ++n) {
+    const Node node = *graph->nodes.items[n];
+    if (node.kind == kKernelNode) record(node.request);
+    if (node.child) run(node.child);
+    if (node.kind == kCopyNode) ++device_work, note_read();
+    if (node.kind == kHostNode) {
+      pthread_mutex_unlock(&mutex);
+      node.call.function(node.call.data);
+      pthread_mutex_lock(&mutex);
+    }
+  }
+}
+
+int create_graph(Graph** graph) { return *graph = make<Graph>(), 0; }
+
+int copy_graph(Graph** result, const Graph* graph) {
+  if (!graph) return kInvalidValue;
+  Lock lock;
+  return *result = copy_of(graph), 0;
+}
+
+int destroy_graph(Graph* graph) {
+  if (!graph) return kInvalidValue;
+  Lock lock;
+  return clear(graph), 0;
+}
+
+// The runtime's parameters for a kernel node, the driver's, and HIP's.
+struct RuntimeNode {
+  Handle function;
+  Dim grid, block;
+  uint32_t shared;
+  void **arguments, **extra;
+  const void* handle() const { return function; }
+};
+struct DriverNode : abi::KernelNode {
+  const void* handle() const { return function ? function : kernel; }
+};
+struct HipNode {
+  Dim block;
+  void** extra;
+  Handle function;
+  Dim grid;
+  void** arguments;
+  uint32_t shared;
+  const void* handle() const { return function; }
+};
+
+template <class Parameters>
+int set_kernel_node(Node* node, const Parameters* it) {
+  if (!node || !it || node->kind != kKernelNode) return kInvalidValue;
+  Lock lock;
+  const Request request = {it->handle(), it->grid, it->block, node->request.cluster, node->request.flags, it->shared};
+  const int error = judge(request);
+  if (!error) node->request = request, node->arguments = it->arguments;
+  return error;
+}
+
+template <class Parameters>
+int get_kernel_node(const Node* node, Parameters* it) {
+  if (!node || node->kind != kKernelNode) return kInvalidValue;
+  it->function = const_cast<Handle>(node->request.handle), it->arguments = node->arguments, it->extra = nullptr;
+  it->grid = node->request.grid, it->block = node->request.block, it->shared = node->request.shared;
+  return 0;
+}
+
+int add(Node** result, Graph* graph, const Node& node) {
+  if (!result || !graph) return kInvalidValue;
+  Lock lock;
+  return *result = add_node(graph, node), 0;
+}
+
+template <class Parameters>
+int add_kernel_node(Node** result, Graph* graph, Handle, size_t, const Parameters* it) {
+  Node node = {kKernelNode};
+  const int error = set_kernel_node(&node, it);
+  return error ? error : add(result, graph, node);
+}
+
+template <NodeKind kind>
+int add_plain_node(Node** result, Graph* graph) { return add(result, graph, {kind}); }
+
+int add_host_node(Node** result, Graph* graph, Handle, size_t, const HostCall* call) {
+  return add(result, graph, {kHostNode, {}, nullptr, *call});
+}
+
+int add_child_node(Node** result, Graph* graph, Handle, size_t, const Graph* child) {
+  Node node = {kChildNode};
+  const int error = copy_graph(&node.child, child);
+  return error ? error : add(result, graph, node);
+}
+
+struct AnyNode { int kind, reserved[3]; char parameters[1]; };
+
+template <class Parameters>
+int add_any_node(Node** result, Graph* graph, Handle, size_t, const AnyNode* it) {
+  const void* own = it->parameters;
+  if (it->kind == kKernelNode) return add_kernel_node(result, graph, nullptr, 0, static_cast<const Parameters*>(own));
+  if (it->kind == kHostNode) return add_host_node(result, graph, nullptr, 0, static_cast<const HostCall*>(own));
+  if (it->kind == kChildNode) return add_child_node(result, graph, nullptr, 0, *static_cast<Graph* const*>(own));
+  return it->kind <= 7 ? add(result, graph, {NodeKind(it->kind)}) : unsupported("a graph node that allocates or branches");
+}
+
+template <class Parameters>
+int add_any_node_with_edges(Node** result, Graph* graph, Handle, Handle, size_t, const AnyNode* it) {
+  return add_any_node<Parameters>(result, graph, nullptr, 0, it);
+}
+
+int set_node_attribute(Node* node, int id, const void* value) {
+  Request request = node->request;
+  int error = apply_attribute(request, id, value);
+  Lock lock;
+  if (!error && !(error = judge(request))) node->request = request;
+  return error;
+}
+
+int find_copied_node(Node** result, const Node* origin, const Graph* graph) {
+  for (Node* node : graph->nodes)
+    if (node->origin == origin) return *result = node, 0;
+  return kInvalidValue;
+}
+
+template <class Parameters>
+int set_executable_node(const Graph* executable, const Node* origin, const Parameters* it) {
+  Node* node;
+  return find_copied_node(&node, origin, executable) ? kInvalidValue : set_kernel_node(node, it);
+}
+
+int update_executable(Graph* executable, const Graph* graph, int* outcome) {
+  Lock lock;
+  const bool is_alike = executable->nodes.size == graph->nodes.size;
+  if (outcome) *outcome = is_alike ? 0 : 2;  // the topology has changed
+  if (!is_alike) return kGraphUpdateFailed;
+  Graph* fresh = copy_of(graph);
+  for (size_t n = 0; n < fresh->nodes.size; ++n) fresh->nodes.items[n]->origin = executable->nodes.items[n]->origin;
+  clear(executable);
+  return executable->nodes = fresh->nodes, free(fresh), 0;
+}
+
+int hip_update_executable(Graph* executable, const Graph* graph, Handle, int* outcome) {
+  return update_executable(executable, graph, outcome);
+}
+
+int graph_nodes(const Graph* graph, Node** nodes, size_t* count) {
+  if (!graph || !count) return kInvalidValue;
+  for (size_t n = 0; nodes && n < *count; ++n) nodes[n] = n < graph->nodes.size ? graph->nodes.items[n] : nullptr;
+  if (!nodes || *count > graph->nodes.size) *count = graph->nodes.size;
+  return 0;
+}
+
+int node_kind(const Node* node, int* kind) { return *kind = node->kind, 0; }
+
+}  // namespace
