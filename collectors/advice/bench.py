@@ -47,11 +47,12 @@ class Bench:
         self.findings = self._findings(stopped)
 
     def state(self, change: Change, what: str, builds: Collection[str] = (), runs: bool = False) -> State:
-        """A GPU probes each build, but runs the project's program only with `runs`."""
+        """A GPU probes each build. The project's program is traced or simulated only with `runs`."""
         reports = [
             self._report(change, it, what, runs) for it in self._builds if it.name in builds or not builds
         ]
-        return state_of(reports, change.applied_to(self.workshop.config), self.reference, self.bases)
+        config = change.applied_to(self.workshop.config)
+        return state_of(reports, config if runs else config.simulated(False), self.reference, self.bases)
 
     def new_findings(self, state: State) -> list[Finding]:
         return added(state.findings, self.findings)
@@ -62,7 +63,7 @@ class Bench:
     def _report(self, change: Change, build: Build, what: str, runs: bool) -> Report:
         earlier = self.reference.assessments.get(build.name)
         use_gpu = self._use_gpu and (not earlier or bool(earlier.report.error or earlier.report.gpu))
-        key = (change, build.name, runs and use_gpu and bool(build.run))
+        key = (change, build.name, runs and (use_gpu or build.simulate) and bool(build.run))
         if key not in self._reports:
             self.workshop.progress(f"{what} ({build.name})" if len(self._builds) > 1 else what)
             build = replace(build, run=build.run if runs else None, timed_runs=0)

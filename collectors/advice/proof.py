@@ -36,8 +36,20 @@ def prove(fixes: Sequence[Fix], bench: Bench) -> Proof:
         for build, failure in state.failed_runs.items()
         if build not in bench.reference.failed_runs
     ]
+    faults += [
+        _why_unseen(old, state) for fix in fixes for old in fix.findings if old.evidence == "simulated"
+    ]
     fault = next(filter(None, faults), None)
     return Proof(change, state, fault and f"The rebuild did not bear the change out. {fault}")
+
+
+def _why_unseen(finding: Finding, state: State) -> str | None:
+    """A refusal is also gone if the program no longer gets as far as the launch."""
+    standings = state.standings.get((finding.build or "", finding.key or ""), [])
+    known = (it for standing in standings if standing.device.name == finding.device for it in standing.known)
+    if any(it.source == "simulation" for it in known):
+        return None
+    return f"With it, the simulated program does not launch {finding.title}."
 
 
 def remaining(finding: Finding, state: State) -> list[Finding]:

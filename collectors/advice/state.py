@@ -45,7 +45,7 @@ def state_of(
     reference: State | None = None,
     bases: Mapping[str, Assessment] | None = None,
 ) -> State:
-    """Launches that were traced on the reference count for a report that was not traced."""
+    """Launches that were traced or simulated on the reference count for a report whose program was not run."""
     state = State()
     for report in reports:
         head = assess(report, config)

@@ -13,6 +13,7 @@ from collectors.binaries.containers import READ_FAULTS, Found, cause_of, find_mo
 from collectors.binaries.cubin import Cubin
 from collectors.binaries.images import Image
 from collectors.binaries.parallel import map_by_weight
+from collectors.binaries.triton import Metadata, metadata_beside
 from collectors.errors import BinaryError
 from collectors.kernels import Kernel, Module, Problem
 
@@ -120,7 +121,7 @@ def _scan_file(path: Path, name: str, result: Scan, options: _Options) -> None:
     items = list(find_modules(path, name))
     causes = [str(item) for item in items if isinstance(item, BinaryError)]
     found = [item for item in items if isinstance(item, Found)]
-    first_index = len(result.modules)
+    first_index, triton = len(result.modules), metadata_beside(path)
     linked = {item.artifact for item in found if item.role == "program" and not item.packed.relocatable}
 
     def read(position: int) -> bytes:
@@ -131,7 +132,7 @@ def _scan_file(path: Path, name: str, result: Scan, options: _Options) -> None:
         if item.packed.relocatable and item.artifact in linked and not options.detailed:
             # A program holds its kernels from before the device link too. Those after it count.
             return msgspec.msgpack.encode(_Reading(module, [], 0, memoryview(b"")))
-        return msgspec.msgpack.encode(_read_module(item, module, options))
+        return msgspec.msgpack.encode(_read_module(item, module, options, triton))
 
     try:
         encoded = map_by_weight(read, [item.packed.weight for item in found])
@@ -148,7 +149,7 @@ def _scan_file(path: Path, name: str, result: Scan, options: _Options) -> None:
         result.problems.append(Problem(name, " ".join(causes[0].split()) + more))
 
 
-def _read_module(found: Found, module: Module, options: _Options) -> _Reading:
+def _read_module(found: Found, module: Module, options: _Options, triton: Metadata | None) -> _Reading:
     kernels: list[Kernel] = []
     causes: list[str] = []
     try:
@@ -164,6 +165,8 @@ def _read_module(found: Found, module: Module, options: _Options) -> _Reading:
             causes.append(f"{image.arch}: {cause_of(error)}")
     for kernel in kernels:
         kernel.artifact, kernel.module = module.artifact, module.index
+        if triton:
+            triton.apply(kernel)
     if images and (all(image.kind == "ir" for image in images) or any(not k.linked for k in kernels)):
         module.relocatable = True
     return _Reading(module, causes, len(kernels), memoryview(msgspec.json.encode(kernels)))

@@ -28,6 +28,7 @@ from collectors.rules.findings import Finding
 @options.builds_option
 @options.json_option
 @click.option("--no-gpu", is_flag=True, help="Launch nothing, even where there is a GPU.")
+@click.option("--simulate", is_flag=True, help="Also run `run` as each listed device that is not present.")
 @options.verbose_option
 def command(
     folder: Path,
@@ -38,6 +39,7 @@ def command(
     only_json: bool,
     no_gpu: bool,
     verbose: bool,
+    simulate: bool = False,
 ) -> None:
     """Compile the ways out of each finding, and recommend one.
 
@@ -49,8 +51,15 @@ def command(
     progress, echo = options.show_progress, options.build_output(verbose)
     with errors_as_json(only_json):
         config = find_config(folder, config_file).config
+        config = config.simulated() if simulate else config
         how = CheckOptions(
-            base=base, config=config_file, builds=builds, use_gpu=not no_gpu, progress=progress, echo=echo
+            base=base,
+            config=config_file,
+            builds=builds,
+            use_gpu=not no_gpu,
+            progress=progress,
+            echo=echo,
+            simulate=simulate,
         )
         bases = bases_of(folder, how)
         with open_adviser(folder, config, builds, progress, echo, not no_gpu, bases) as adviser:

@@ -97,9 +97,9 @@ class Config(msgspec.Struct, frozen=True):
     def build(self, name: str) -> Build:
         return next(build for build in self.builds if build.name == name)
 
-    def simulated(self) -> "Config":
-        """As `--simulate` makes it."""
-        builds = tuple(msgspec.structs.replace(build, simulate=True) for build in self.builds)
+    def simulated(self, simulate: bool = True) -> "Config":
+        """With `simulate` set on every build, as by `--simulate`."""
+        builds = tuple(msgspec.structs.replace(build, simulate=simulate) for build in self.builds)
         return msgspec.structs.replace(self, builds=builds)
 
     def ignores(self, kernel_name: str) -> bool:

@@ -19,6 +19,8 @@ _ARCH_FLAG = r"(?<!\w)(?:-arch[= ]|--gpu-architecture[= ]|arch=)"
 _NUMBER = re.compile(r"(?<![\w.])(\d{2,3}[af]?)(?:-real|-virtual)?(?![\w.])")
 _ASKS_THE_NODE = re.compile(r"\bnative\b|\bAuto\b")
 _OLDEST_IN_CUDA_13 = 75
+_ADDS_TESTS = ("add_test", "gtest_discover_tests", "gtest_add_tests", "catch_discover_tests")
+_OFF = ("OFF", "0", "FALSE", "NO")
 # No option outranks a plain set(), so the targets are changed once the project has defined them all.
 _PIN_SCRIPT = """\
 mkdir -p {folder} && cat > {folder}/architectures.cmake <<'END'
@@ -132,10 +134,22 @@ class _Project:
             )
         programs = [it.arguments[0] for it in self._commands if it.name == "add_executable" and it.arguments]
         if any(it.name in ("enable_testing", "add_test") for it in self._commands):
-            self.draft.run = f"ctest --test-dir {BUILD_FOLDER}"
+            self.draft.run, self.draft.has_tests = f"ctest --test-dir {BUILD_FOLDER}", self._builds_tests()
         elif programs and re.fullmatch(r"[\w.-]+", programs[0]):
             self.draft.run = f"{BUILD_FOLDER}/{programs[0]}"
         return self.draft
+
+    def _builds_tests(self) -> bool:
+        """Tests that are off by default stay off, since they often need what the build does not."""
+
+        def is_off(condition: Condition) -> bool:
+            wanted = (name for name, value in self._to_satisfy(condition) if value == "ON")
+            return any(
+                name not in self._options and self._defaults.get(name, "").upper() in _OFF for name in wanted
+            )
+
+        tests = (it for it in self._commands if it.name in _ADDS_TESTS and it.is_reached)
+        return any(not any(map(is_off, test.conditions)) for test in tests)
 
     def _to_satisfy(self, condition: Condition) -> Iterator[tuple[str, str]]:
         words = [_REFERENCE.sub(r"\1", word) for word in condition.words]

@@ -12,7 +12,15 @@ _DEVICES = (
     "Each binary is judged on the architectures that it holds. List the GPUs that you ship to, and one "
     "that cannot load it fails too. `boundwatch devices` has their names."
 )
-_RUN = "The project's own program or tests. Where there is a GPU, its launches are traced."
+_RUN = (
+    "The project's own program or tests. Where there is a GPU, its launches are traced. With `simulate`, it is "
+    "also run as each device that the node lacks, which needs no GPU."
+)
+_TEST_SECONDS = 300
+_TESTS = (
+    f"The project's own tests. They are simulated as each device that the node lacks, for at most {_TEST_SECONDS} "
+    "seconds each. Where there is a GPU, they are run on it once, and traced."
+)
 
 BUILD_FOLDER = "boundwatch-build"
 JOBS = '-j"$(nproc)"'
@@ -28,6 +36,7 @@ class Draft(msgspec.Struct, kw_only=True):
     devices: list[str] = []
     env: dict[str, str] = {}
     run: str = "./your-program"
+    has_tests: bool = False  # then `run` runs them; otherwise it is only a suggestion
     is_amd: bool = False
 
 
@@ -69,7 +78,10 @@ def _table(draft: Draft) -> list[str]:
     else:
         example = ["gfx90a"] if draft.is_amd else ["h100", "RTX 4090"]
         lines += ["", *_comment(_DEVICES), f"# {_array('devices', example)}"]
-    return [*lines, "", *_comment(_RUN), f"# run = {quoted(shown(draft.run))}"]
+    if not draft.has_tests:
+        return [*lines, "", *_comment(_RUN), f"# run = {quoted(shown(draft.run))}", "# simulate = true"]
+    settings = ["simulate = true", f"simulate_timeout = {_TEST_SECONDS}", "timed_runs = 0"]
+    return [*lines, "", *_comment(_TESTS), f"run = {quoted(draft.run)}", *settings]
 
 
 def _array(key: str, values: list[str]) -> str:

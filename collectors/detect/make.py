@@ -48,7 +48,11 @@ def draft_make(files: Files) -> list[Draft]:
     words = [*(f"{name}={value}" for name, value in settings.items()), *goals]
     draft.command = f"make {JOBS} {shlex.join(words)}".strip()
     targets = {target for rule in makefile.rules for target in rule.targets.split()}
-    draft.run = next((f"make {name}" for name in ("test", "check", "run") if name in targets), draft.run)
+    if goal := next((name for name in ("test", "tests", "check") if name in targets), None):
+        # The target may compile its tests first, and the devices' runs share the folder.
+        draft.run, draft.has_tests = shlex.join(["flock", ".", "make", *words[: len(settings)], goal]), True
+    elif "run" in targets:
+        draft.run = "make run"
     return [draft]
 
 

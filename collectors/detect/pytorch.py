@@ -8,6 +8,7 @@ from collectors.detect.targets import AMD_TARGET, cuda_targets, is_switch, nvcc_
 
 _COMMENT = re.compile(r"(?:^|(?<=\s))#.*", re.M)
 _VARIABLE = re.compile(r"""(?:getenv\(|environ\.get\(|environ\[)\s*["']([A-Za-z_]\w*)["']""", re.ASCII)
+_PYTEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test)\.py$")
 _OWN_LIST = re.compile(r"""TORCH_CUDA_ARCH_LIST["'](?:\]\s*=|,)\s*["']\d""")
 
 
@@ -26,6 +27,11 @@ def draft_pytorch(files: Files) -> list[Draft]:
         command=f"python3 setup.py build_ext --build-lib {BUILD_FOLDER}/lib --build-temp {BUILD_FOLDER}/temp",
         run="python3 -m pytest",
     )
+    if any(map(_PYTEST_FILE.search, files.own)):
+        draft.command, draft.has_tests = f"{draft.command} --inplace", True
+        draft.reasons.append("--inplace puts it where the tests import it from.")
+        if any(path.startswith("src/") and path.endswith("/__init__.py") for path in files.own):
+            draft.run = f"PYTHONPATH=src {draft.run}"
     switches = [name for name in dict.fromkeys(_VARIABLE.findall(script)) if is_switch(name, is_amd)]
     if switches:
         draft.env |= dict.fromkeys(switches, "1")

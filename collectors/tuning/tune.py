@@ -43,6 +43,7 @@ def tune(
     `progress` gets a line before each build and run, and `echo` their output. What cannot be tuned at all
     raises a BoundwatchError.
     """
+    config = config.simulated(False)  # only a real GPU's times count
     (chosen,) = chosen_builds(config, [build])
     if not chosen.run:
         raise ConfigError(f'Build "{build}" has no "run" command, so there is no program to time.')

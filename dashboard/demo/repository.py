@@ -44,6 +44,7 @@ def _story(folder: Path) -> Iterator[str]:
 
     def add(*names: str) -> None:
         for name in names:
+            (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_text((_FILES / name).read_text())
 
     def edit(name: str, old: str, new: str) -> None:
@@ -66,3 +67,8 @@ def _story(folder: Path) -> Iterator[str]:
     edit("react.cu", "kThreads = 1024", "kThreads = 512")
     edit("react.cu", "void react", "void __launch_bounds__(kThreads) react")
     yield "Launch react with 512 threads, and bound it"
+    add("tests/smooth.cu", "tests/settings.txt")
+    edit("boundwatch.toml", '["h100"]\n', '["h100"]\n' + (_FILES / "tests/build.toml").read_text())
+    yield "Smooth the amounts, and test that on a T4 too"
+    edit("tests/settings.txt", "12288", "20480")
+    yield "Smooth over a wider window"

@@ -74,9 +74,12 @@ def test_the_demo_tells_its_story_in_a_browser(tmp_path, nvcc):
     with Site(tmp_path).serving("--demo") as site, browser_page(site) as page:
         page.goto(site.sign_in_link)
         page.get_by_role("link", name="demo").click()
-        assert site.statuses("demo", 8)[-4:] == ["warn", "fail", "fail", "pass"]
+        assert site.statuses("demo", 10)[-6:] == ["warn", "fail", "fail", "pass", "pass", "fail"]
         page.wait_for_selector("[data-pending]", state="detached")  # the page has kept itself current
-        alert = page.locator("#alerts article")
+        absent = page.locator("#alerts article", has_text="smooth").inner_text()
+        assert all(part in absent for part in ("shared-memory", "t4", "Smooth over a wider window"))
+        assert "simulated" in absent and "h100" not in absent
+        alert = page.locator("#alerts article", has_text="react<float>")
         assert all(part in alert.inner_text() for part in ("Resolved", "registers", "Model the trace metals"))
 
         alert.get_by_role("link", name="react<float>").click()
@@ -84,10 +87,10 @@ def test_the_demo_tells_its_story_in_a_browser(tmp_path, nvcc):
         page.get_by_role("link", name="react<float>").first.click()
         page.wait_for_selector("#chart .scatterlayer .point")
         registers, limit = page.evaluate("document.getElementById('chart').data.map(trace => trace.y)")
-        assert [count > 64 for count in registers] == [False] * 5 + [True] * 3
-        assert limit[::2] == [64] * 7 + [128]
+        assert [count > 64 for count in registers] == [False] * 5 + [True] * 5
+        assert limit[::2] == [64] * 7 + [128] * 3
         marks = page.locator("#chart .scatterlayer .point")
-        assert marks.count() == 8
+        assert marks.count() == 10
 
         marks.nth(5).hover(force=True)
         page.wait_for_selector("#chart .hovertext")

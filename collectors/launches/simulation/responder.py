@@ -32,6 +32,7 @@ from collectors.rules.simulated import NO_IMAGE
 # Up to these, no AMD device refuses a grid, whatever its block.
 _PLAIN_AMD_GRID = (2**22 - 1, 65535, 65535)
 _UNKNOWN_ERROR = 999
+_WORK_WITHOUT_A_DRIVER = ("libnvrtc", "libnvJitLink")  # they only look for its cache
 
 
 class Change(NamedTuple):
@@ -90,10 +91,12 @@ class Responder:
         self.record.unsupported_calls.add(_printable(request.text))
 
     def private_table(self, request: Request) -> None:
-        self.record.add_fault(
-            f"{_printable(Path(request.text).name) or 'A library'} needs the real driver. It holds a CUDA runtime "
-            "that we could not find in it, or one of NVIDIA's libraries. Its launches were not seen."
-        )
+        name = _printable(Path(request.text).name) or "A library"
+        if not name.startswith(_WORK_WITHOUT_A_DRIVER):
+            self.record.add_fault(
+                f"{name} needs the real driver, so its launches were not seen. It is a library of NVIDIA's that has "
+                "no stand-in, or is stripped and holds the CUDA runtime of a toolkit that is not on this node."
+            )
 
     def fault(self, request: Request) -> None:
         self.record.add_fault(_printable(request.text))

@@ -4,7 +4,8 @@
 
 namespace {
 
-enum NodeKind { kKernelNode, kCopyNode, kFillNode, kHostNode, kChildNode, kEmptyNode };  // as cudaGraphNodeType
+// As cudaGraphNodeType.
+enum NodeKind { kKernelNode, kCopyNode, kFillNode, kHostNode, kChildNode, kEmptyNode, kAllocationNode = 10, kBranchNode = 13 };
 
 struct Graph;
 struct HostCall { void (*function)(void*); void* data; };
@@ -139,18 +140,37 @@ int add_child_node(Node** result, Graph* graph, Handle, size_t, const Graph* chi
 }
 
 struct AnyNode { int kind, reserved[3]; char parameters[1]; };
+struct Branches { uint64_t condition; int kind; unsigned count; Graph** bodies; };
+struct Allocation { char pool[88]; Handle access; size_t access_count, size; void* address; };
 
-template <class Parameters>
-int add_any_node(Node** result, Graph* graph, Handle, size_t, const AnyNode* it) {
-  const void* own = it->parameters;
-  if (it->kind == kKernelNode) return add_kernel_node(result, graph, nullptr, 0, static_cast<const Parameters*>(own));
-  if (it->kind == kHostNode) return add_host_node(result, graph, nullptr, 0, static_cast<const HostCall*>(own));
-  if (it->kind == kChildNode) return add_child_node(result, graph, nullptr, 0, *static_cast<Graph* const*>(own));
-  return it->kind <= 7 ? add(result, graph, {NodeKind(it->kind)}) : unsupported("a graph node that allocates or branches");
+// A kernel would choose among the bodies, so each is taken to run once.
+int add_branches(Node** result, Graph* graph, Branches* it) {
+  Node node = {kBranchNode, {}, nullptr, {}, make<Graph>()};
+  it->bodies = static_cast<Graph**>(calloc(it->count + 1, sizeof(Graph*)));
+  Node* body;
+  for (unsigned n = 0; n < it->count; ++n) add(&body, node.child, {kChildNode, {}, nullptr, {}, it->bodies[n] = make<Graph>()});
+  return add(result, graph, node);
+}
+
+// Its memory is never given back, and so is not charged.
+int add_allocation(Node** result, Graph* graph, Handle, size_t, Allocation* it) {
+  if (const int error = reserve_range(&it->address, it->size, 0)) return error;
+  return add(result, graph, {kAllocationNode});
 }
 
 template <class Parameters>
-int add_any_node_with_edges(Node** result, Graph* graph, Handle, Handle, size_t, const AnyNode* it) {
+int add_any_node(Node** result, Graph* graph, Handle, size_t, AnyNode* it) {
+  void* own = it->parameters;
+  if (it->kind == kKernelNode) return add_kernel_node(result, graph, nullptr, 0, static_cast<const Parameters*>(own));
+  if (it->kind == kHostNode) return add_host_node(result, graph, nullptr, 0, static_cast<const HostCall*>(own));
+  if (it->kind == kChildNode) return add_child_node(result, graph, nullptr, 0, *static_cast<Graph* const*>(own));
+  if (it->kind == kBranchNode) return add_branches(result, graph, static_cast<Branches*>(own));
+  if (it->kind == kAllocationNode) return add_allocation(result, graph, nullptr, 0, static_cast<Allocation*>(own));
+  return it->kind < kBranchNode ? add(result, graph, {NodeKind(it->kind)}) : unsupported("a graph node newer than CUDA 13.0");
+}
+
+template <class Parameters>
+int add_any_node_with_edges(Node** result, Graph* graph, Handle, Handle, size_t, AnyNode* it) {
   return add_any_node<Parameters>(result, graph, nullptr, 0, it);
 }
 

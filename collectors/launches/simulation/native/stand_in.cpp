@@ -130,7 +130,7 @@ extern "C" __attribute__((visibility("default"))) const Operation boundwatch_ope
     AS(runtime_extended_launch, extended_launch<abi::RuntimeConfig>),
     AS(driver_extended_launch, extended_launch<abi::LaunchConfig>), CALL(hip_item_launch), CALL(push_shape),
     CALL(pop_shape),
-    CALL(create_link), CALL(link_data), CALL(link_file), CALL(complete_link), CALL(destroy_link),
+    CALL(add_allocation), CALL(create_link), CALL(link_data), CALL(link_file), CALL(complete_link), CALL(destroy_link),
     CALL(old_driver_entry), CALL(driver_entry), AS(runtime_12_entry, runtime_entry<12090>),
     AS(runtime_13_entry, runtime_entry<13000>),
     {},

@@ -1,0 +1,62 @@
+"""Faults in the shape of public bug reports, with nothing declared and no GPU."""
+
+import json
+import shutil
+import tomllib
+
+import pytest
+import tomli_w
+
+from tests.support import tools
+from tests.support.command import check
+
+CASES = tools.DATA / "reported"
+# It needs only tensors' addresses, and a PyTorch for CUDA is several gigabytes.
+TENSORS = """
+import types, cupy
+half = "float16"
+def zeros(*shape, dtype="float32", device):
+    array = cupy.zeros(shape, dtype)
+    return types.SimpleNamespace(data_ptr=lambda: array.data.ptr, dtype=dtype)
+"""
+
+
+def prepare(name, side, folder, arguments):
+    shutil.copytree(CASES / name / side, folder)
+    config = tomllib.loads((folder / "boundwatch.toml").read_text())
+    (build,) = config["build"]
+    if name == "hiprtc-lds":
+        tools.program("hipcc", "Debian's hipcc")
+        build |= {
+            "command": build["command"].replace("-c main.hip -o main.o", "main.hip -o app"),
+            "run": "./app",
+        }
+    elif name == "triton-stages":
+        (folder / "tensors.py").write_text(TENSORS)
+        script = folder / "main.py"
+        script.write_text(script.read_text().replace("import torch", "import tensors as torch"))
+        build["run"] = f"{tools.cached('python/bin/python')} main.py"
+    build["run"] = " ".join([build["run"], *arguments])
+    (folder / "boundwatch.toml").write_text(tomli_w.dumps(config))
+    return folder
+
+
+@pytest.mark.parametrize("name", sorted(it.name for it in CASES.iterdir()))
+def test_the_fault_fails_in_simulation_and_its_fix_passes(name, tmp_path, nvcc):
+    expected = json.loads((CASES / name / "expected.json").read_text())
+    bad, good = (
+        check(prepare(name, side, tmp_path / side, expected.get("fails_with_args", [])), "--simulate")
+        for side in ("bad", "good")
+    )
+    failures = [it for it in bad["findings"] if it["severity"] == "fail"]
+    evidence = "compiler" if name == "hiprtc-lds" else "simulated"
+    assert [(it["rule"], it["kernel"], it["evidence"]) for it in failures] == [
+        (expected["rule"], expected["kernel"], evidence)
+    ]
+    if name == "shared-size-in-a-static":
+        assert failures[0]["device"] == "t4"
+    assert good["status"] in ("pass", "warn")
+    assert not [it for it in good["findings"] if it["evidence"] == "simulated"]
+    assert all(it["launches"] and not it["ending"] for it in good["builds"][0]["simulations"])
+    results = {it["result"] for side in (bad, good) for it in side["builds"][0]["standings"]}
+    assert "simulated to launch" in results and results.isdisjoint(("launched", "refused"))
