@@ -3,7 +3,7 @@
 from bisect import bisect_left
 
 from collectors.hardware.devices import Device
-from collectors.hardware.nvidia import DEFAULT_SHARED_BYTES, PORTABLE_CLUSTER
+from collectors.hardware.nvidia import DEFAULT_SHARED_BYTES, PORTABLE_CLUSTER, NvidiaLimits
 from collectors.kernels import Kernel
 
 _NO_CARVEOUT = -1
@@ -39,7 +39,9 @@ def available_shared(kernel: Kernel, device: Device, limit: int, threads: int, b
     too_much = bisect_left(
         range(limit + 1), True, key=lambda size: active_blocks(kernel, device, limit, threads, size) < blocks
     )
-    return too_much - 1 if too_much else None
+    # The driver's answer leaves out the memory that it reserves for each block.
+    reserved = device.limits.reserved_shared if isinstance(device.limits, NvidiaLimits) else 0
+    return min(too_much - 1 + reserved, limit) if too_much else None
 
 
 def largest_cluster(kernel: Kernel, device: Device, is_non_portable: bool) -> int:

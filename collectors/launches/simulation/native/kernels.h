@@ -156,7 +156,7 @@ int judge(const Request& request) {
   if (taken.find(question)) return 0;
   const int error = ask("launch", {function->id, grid.x, grid.y, grid.z, block.x, block.y, block.z, cluster.x, cluster.y,
                                    cluster.z, int64_t(request.shared), limit, function->opt_in, flags, has_read_results}).error();
-  if (!error) taken.put(question, true), idle_reads = 0;
+  if (!error) taken.put(question, true);
   return error;
 }
 
@@ -170,7 +170,9 @@ void record(const Request& request) {
   const Figures figures = {intern(digit), uint32_t(it[abi::kRegisters]), uint32_t(it[abi::kSharedBytes]),
                            uint32_t(it[abi::kLocalBytes]), uint32_t(it[abi::kMaxThreads])};
   const uint32_t flags = request.flags | (it[abi::kNonPortableCluster] ? kNonPortable : 0u);
-  count_launch({figures, request.block, request.grid, cluster_of(request, function), uint32_t(request.shared), 0, 0, flags});
+  const Key key = {figures, request.block, request.grid, cluster_of(request, function), uint32_t(request.shared), 0, 0, flags};
+  count_launch(key);
+  note_deed(&key, sizeof key);
   ++device_work;
 }
 

@@ -24,7 +24,7 @@ List<Block> blocks;  // by address
 size_t charged, written, visible_blocks;
 uint64_t device_work = 1;  // counts launches and all else that was not carried out
 bool has_read_results;     // that were never computed
-uint64_t idle_reads;       // since the last new launch
+uint64_t idle_reads;       // since the program last did anything new
 int64_t idle_since_ms;
 
 int64_t now_ms() {
@@ -34,6 +34,13 @@ int64_t now_ms() {
 }
 
 // Those up to `allocate` need the lock.
+
+// A loop repeats its launches and its sizes, while a test suite goes on to others.
+void note_deed(const void* deed, size_t size) {
+  static uint64_t done[1 << 16];
+  const uint64_t bit = hash(deed, size) % (64 << 16), mask = uint64_t(1) << bit % 64;
+  if (!(done[bit / 64] & mask)) done[bit / 64] |= mask, idle_reads = 0;
+}
 
 void note_read() {
   has_read_results = true;
@@ -125,6 +132,7 @@ int allocate_locked(void** address, size_t size, Kind kind) {
   if (!address) return kInvalidValue;
   *address = nullptr;
   if (!size) return 0;
+  note_deed(&size, sizeof size);
   const size_t charge = kind == kDevice ? size : 0;
   if (charge > settings().memory_bytes - charged || !(*address = reserve(size, 0))) return kOutOfMemory;
   add_block(*address, size, kind, true, charge);
