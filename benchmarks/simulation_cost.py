@@ -50,7 +50,9 @@ def main() -> None:
     with plain_temporary_folder() as folder:
         for name, source in (("empty", PROGRAM), ("allocating", ALLOCATING)):
             (folder / f"{name}.cu").write_text(source)
-            subprocess.run(["nvcc", "-O2", "-arch=sm_90", f"{name}.cu", "-o", name], cwd=folder, env=env, check=True)
+            subprocess.run(
+                ["nvcc", "-O2", "-arch=sm_90", f"{name}.cu", "-o", name], cwd=folder, env=env, check=True
+            )
         real, stand_in = [], []
         for _ in range(ROUNDS):
             stand_in.append(simulated(folder, "empty"))

@@ -1,6 +1,5 @@
 """Build the stand-in on the node, and give the variables that put it into a program."""
 
-import contextlib
 import ctypes
 import ctypes.util
 import os
@@ -11,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count, takewhile
 from pathlib import Path
 
-from collectors.builds.toolkit import find_cuda_tool
+from collectors.builds.toolkit import find_cuda_tool, toolkit_folder
 from collectors.errors import ToolError
 from collectors.launches.simulation.functions import Functions, Operation, driver_functions
 from collectors.launches.trace import library as tracer
@@ -83,14 +82,18 @@ class StandIn:
 
 def with_driver_to_link(env: Mapping[str, str], folder: Path) -> Mapping[str, str]:
     """A node with no driver has no libcuda.so for -lcuda, unless its toolkit has the stub."""
-    if not ctypes.util.find_library("cuda"):
-        with contextlib.suppress(ToolError):  # the simulation will say why
-            found = str(_build_driver(folder, env).parent)
-            return {
-                **env,
-                **{name: _joined(env, name, found) for name in ("LIBRARY_PATH", "CMAKE_LIBRARY_PATH")},
-            }
-    return env
+    if ctypes.util.find_library("cuda"):
+        return env
+    # CMake remembers where it found the library, so that place must last. It has no libcuda.so.1 to be loaded.
+    stubs = toolkit_folder(env).with_name("stubs")
+    try:
+        driver = _build_driver(folder, env)
+        stubs.mkdir(parents=True, exist_ok=True)
+        Path(shutil.copy(driver, stubs / folder.name)).replace(stubs / "libcuda.so")
+    except (ToolError, OSError):
+        return env  # a build that needs it will say so
+    paths = {"LIBRARY_PATH": stubs, "CMAKE_LIBRARY_PATH": stubs, "LD_LIBRARY_PATH": driver.parent}
+    return {**env, **{name: _joined(env, name, str(path)) for name, path in paths.items()}}
 
 
 def _build_driver(folder: Path, env: Mapping[str, str]) -> Path:

@@ -1,4 +1,7 @@
-from collectors.detect.files import commit_files, folder_files
+import pytest
+
+from collectors.config.parse import parse_config
+from collectors.detect.files import Files, commit_files, folder_files
 from collectors.detect.guess import guess_config
 from tests.collectors.detect.conftest import KERNEL
 from tests.support.command import boundwatch, check
@@ -37,3 +40,33 @@ def test_check_works_out_the_base_from_its_own_files_and_writes_nothing(repo, nv
     assert "the build was worked out (Make)" in notes
     assert "gave nothing to compare with" not in notes
     assert repo.git("status", "--porcelain", "--ignored") == ""
+
+
+CUDA_PROJECT = "cmake_minimum_required(VERSION 3.24)\nproject(p CUDA)\nadd_executable(app k.cu)\n"
+TESTS = "enable_testing()\nadd_test(NAME t COMMAND app)\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "run"),
+    [
+        ({"CMakeLists.txt": CUDA_PROJECT + TESTS}, "ctest --test-dir boundwatch-build"),
+        (
+            {"CMakeLists.txt": f'{CUDA_PROJECT}option(TESTS "" ON)\nif(TESTS)\n{TESTS}endif()'},
+            "ctest --test-dir boundwatch-build",
+        ),
+        ({"CMakeLists.txt": f'{CUDA_PROJECT}option(TESTS "" OFF)\nif(TESTS)\n{TESTS}endif()'}, None),
+        ({"CMakeLists.txt": CUDA_PROJECT}, None),
+        (
+            {"Makefile": "app: k.cu\n\tnvcc -arch=sm_90 k.cu -o app\ncheck: app\n\t./app\n"},
+            "flock . make check",
+        ),
+        ({"Makefile": "app: k.cu\n\tnvcc -arch=sm_90 k.cu -o app\nrun: app\n\t./app\n"}, None),
+        ({"setup.py": "CUDAExtension('k', ['k.cu'])", "tests/test_k.py": ""}, "python3 -m pytest"),
+        ({"setup.py": "CUDAExtension('k', ['k.cu'])"}, None),
+    ],
+)
+def test_a_projects_tests_are_simulated_within_a_stated_time(files, run):
+    files = {"k.cu": "__global__ void k() {}", **files}
+    (build,) = parse_config(guess_config(Files(files, lambda path: files[path].encode())).text).builds
+    assert (build.run, build.simulate) == (run, bool(run))
+    assert not run or build.simulation_seconds == 300

@@ -87,7 +87,9 @@ def compare(repo, command, run):
     build = f'command = "{command}"\nrun = "{run}"\ndevices = ["h100"]\ntimed_runs = 0\nsimulate = true'
     repo.write({"boundwatch.toml": f"[[build]]\n{build}"})
     traced, simulated = check(repo.path, "--in-place", gpu=True), check(repo.path, "--in-place")
-    assert traced["builds"][0]["simulations"] == [] and simulated["builds"][0]["simulations"][0]["faults"] == []
+    assert (
+        traced["builds"][0]["simulations"] == [] and simulated["builds"][0]["simulations"][0]["faults"] == []
+    )
     assert shapes(simulated, "simulation") == shapes(traced, "trace")
     return shapes(traced, "trace")
 
