@@ -110,7 +110,8 @@ class Finding(msgspec.Struct, omit_defaults=True):
             return ""
         where = ", called from ".join(map(str, self.launch_sites))
         how = f"known from the {self.launch_source}"
-        return f"Launched at {where} ({how})." if where else f"The launch is {how}."
+        lead = "The launch is at" if "simulation" in self.launch_source else "Launched at"
+        return f"{lead} {where} ({how})." if where else f"The launch is {how}."
 
 
 def worst(statuses: Iterable[Status]) -> Status:

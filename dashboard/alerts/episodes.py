@@ -3,7 +3,7 @@
 They are worked out from the runs alone, in git's order, so the order of arrival cannot matter.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -34,6 +34,10 @@ class Measured(NamedTuple):
     missed_trace: bool = False
 
 
+# Whether a commit's run got far enough to show that a simulated failure is gone.
+Confirms = Callable[[int, Failure], bool]
+
+
 class Episode(msgspec.Struct):
     latest: Failure
     members: list[tuple[int, str]]  # each failing commit, with the subject that it had there
@@ -60,7 +64,7 @@ def failures_of(verdict: Verdict, pairs: dict[str, str]) -> list[Failure]:
     return list(failures.values())
 
 
-def episodes(line: Iterable[Measured]) -> list[Episode]:
+def episodes(line: Iterable[Measured], confirms: Confirms = lambda commit_id, failure: True) -> list[Episode]:
     """`line` is one build's runs, oldest first."""
     every: list[Episode] = []
     current: dict[tuple[str, str, str | None], Episode] = {}
@@ -75,7 +79,12 @@ def episodes(line: Iterable[Measured]) -> list[Episode]:
         # A run that is broken, or partly unread, shows no fix.
         if is_complete:
             # Nor does one with no GPU, of what only the program's own run has shown.
-            unseen = {key: it for key, it in current.items() if missed_trace and it.latest.needs_trace}
+            unseen = {
+                key: it
+                for key, it in current.items()
+                if (missed_trace and it.latest.needs_trace)
+                or (it.latest.evidence == "simulated" and not confirms(commit_id, it.latest))
+            }
             for key in current.keys() - unseen:
                 current[key].fix_id = commit_id
             current = unseen

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import msgspec
 from django.db.models import Exists, OuterRef, Q
 
+from dashboard.alerts.confirming import confirmation_for
 from dashboard.alerts.episodes import Episode, Failure, Measured, episodes
 from dashboard.alerts.models import Alert, AlertEvent
 from dashboard.history.models import Run
@@ -28,7 +29,11 @@ def reconcile_alerts(project: Project, since_depth: int | None = None) -> None:
     for build in sorted({*runs.values_list("build", flat=True), *alerts.values_list("build", flat=True)}):
         recent = _recent_fold(project, build, since_depth) if since_depth else None
         rows = project.alerts.filter(build=build).select_related("first_commit").order_by("pk")
-        _apply(project, build, recent or _Fold(episodes(_line(project, build, 0)), list(rows)))
+        _apply(
+            project,
+            build,
+            recent or _Fold(episodes(_line(project, build, 0), confirmation_for(build)), list(rows)),
+        )
 
 
 def _reaching(depth: int) -> Q:
@@ -44,7 +49,7 @@ def _recent_fold(project: Project, build: str, depth: int) -> _Fold | None:
     start = earlier.filter(Exists(shows_all.filter(missed_trace=False))).first()
     if not start:
         return None
-    found = episodes(_line(project, build, start.depth))
+    found = episodes(_line(project, build, start.depth), confirmation_for(build))
     rows = project.alerts.filter(_reaching(start.depth), build=build).exclude(fix_commit=start)
     rows = rows.select_related("first_commit").order_by("pk")
     running = {

@@ -79,7 +79,8 @@ def test_the_demo_tells_its_story_in_a_browser(tmp_path, nvcc):
         absent = page.locator("#alerts article", has_text="smooth").inner_text()
         assert all(part in absent for part in ("shared-memory", "t4", "Smooth over a wider window"))
         assert "simulated" in absent and "h100" not in absent
-        alert = page.locator("#alerts article", has_text="react<float>")
+        page.goto(f"{site.url}/p/demo/alerts/?state=resolved")
+        alert = page.locator("article", has_text="react<float>")
         assert all(part in alert.inner_text() for part in ("Resolved", "registers", "Model the trace metals"))
 
         alert.get_by_role("link", name="react<float>").click()
