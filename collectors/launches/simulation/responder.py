@@ -32,7 +32,8 @@ from collectors.rules.simulated import NO_IMAGE
 # Up to these, no AMD device refuses a grid, whatever its block.
 _PLAIN_AMD_GRID = (2**22 - 1, 65535, 65535)
 _UNKNOWN_ERROR = 999
-_WORK_WITHOUT_A_DRIVER = ("libnvrtc", "libnvJitLink")  # they only look for its cache
+# These look for the driver's private tables, work without them, and launch nothing.
+_WORK_WITHOUT_A_DRIVER = ("libnvrtc", "libnvJitLink", "libnvidia-ml")
 
 
 class Change(NamedTuple):
