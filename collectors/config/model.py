@@ -33,6 +33,7 @@ class Build(msgspec.Struct, frozen=True):
     paths: tuple[str, ...] = ()  # all that it depends on; none: the whole commit
     simulate: bool = False
     simulate_timeout_seconds: int = DEFAULT_SIMULATION_SECONDS
+    simulate_jobs: int | None = None  # how many devices at once; None: as many as suit the node
 
     @property
     def simulation_seconds(self) -> int:

@@ -11,7 +11,7 @@ CONFIG_FORMAT = 2
 
 # What format 2 added. A worker refuses a whole config for one word that it does not know.
 _NEW_TABLES = ("input",)
-_NEW_BUILD_KEYS = ("simulate", "simulate_timeout")
+_NEW_BUILD_KEYS = ("simulate", "simulate_timeout", "simulate_jobs")
 _NEW_RULES = ("input-limit",)
 _NEW_SOURCES = ("simulation",)
 

@@ -49,6 +49,7 @@ _BUILD_KEYS = (
     "paths",
     "simulate",
     "simulate_timeout",
+    "simulate_jobs",
 )
 _BUDGET_KEYS = ("registers", "shared_bytes", "stack_bytes", "spill_bytes", "min_block", "min_occupancy")
 _WAIVER_KEYS = ("rule", "reason", "ceiling", "artifact", "from")
@@ -159,6 +160,7 @@ def _build(table: Table, own: tuple[Device, ...]) -> Build:
         paths=_paths(table, "paths"),
         simulate=table.flag("simulate"),
         simulate_timeout_seconds=table.count("simulate_timeout", minimum=1) or DEFAULT_SIMULATION_SECONDS,
+        simulate_jobs=table.count("simulate_jobs", minimum=1),
     )
 
 

@@ -37,6 +37,7 @@ class Draft(msgspec.Struct, kw_only=True):
     env: dict[str, str] = {}
     run: str = "./your-program"
     has_tests: bool = False  # then `run` runs them; otherwise it is only a suggestion
+    tests_may_compile: bool = False  # so two devices cannot run them in one folder at once
     is_amd: bool = False
 
 
@@ -81,6 +82,7 @@ def _table(draft: Draft) -> list[str]:
     if not draft.has_tests:
         return [*lines, "", *_comment(_RUN), f"# run = {quoted(shown(draft.run))}", "# simulate = true"]
     settings = ["simulate = true", f"simulate_timeout = {_TEST_SECONDS}", "timed_runs = 0"]
+    settings += ["simulate_jobs = 1"] if draft.tests_may_compile else []
     return [*lines, "", *_comment(_TESTS), f"run = {quoted(draft.run)}", *settings]
 
 

@@ -48,12 +48,19 @@ def draft_make(files: Files) -> list[Draft]:
     words = [*(f"{name}={value}" for name, value in settings.items()), *goals]
     draft.command = f"make {JOBS} {shlex.join(words)}".strip()
     targets = {target for rule in makefile.rules for target in rule.targets.split()}
-    if goal := next((name for name in ("test", "tests", "check") if name in targets), None):
-        # The target may compile its tests first, and the devices' runs share the folder.
-        draft.run, draft.has_tests = shlex.join(["flock", ".", "make", *words[: len(settings)], goal]), True
+    if goal := next((name for name in ("test", "tests", "check") if _runs_something(makefile, name)), None):
+        draft.run = shlex.join(["make", *words[: len(settings)], goal])
+        draft.has_tests = draft.tests_may_compile = True
     elif "run" in targets:
         draft.run = "make run"
     return [draft]
+
+
+def _runs_something(makefile: Makefile, target: str) -> bool:
+    """Not if it is a program of that name, which the rule only builds."""
+    rules = [rule for rule in makefile.rules if target in rule.targets.split()]
+    builds_itself = re.compile(rf"-o\s*(?:\$@|{target})(?!\S)")
+    return bool(rules) and not any(builds_itself.search(line) for rule in rules for line in rule.recipe)
 
 
 def _switches(makefile: Makefile, is_amd: bool) -> dict[str, str]:

@@ -73,14 +73,13 @@ def assess(
         lent = lent + kept.get((kernel.key, device.name), []) if kept else lent
         lent = [it for it in lent if it.simulated_as in (None, device.name)]
         simulated = simulations.launches_of(index, device)
-        is_settled = bool(simulated) or simulations.is_whole(device)
-        seen = (launches.observed.get(index), simulated, is_settled)
+        seen = (launches.observed.get(index), simulated)
         inputs = (kernel, launches.sites.get(index), *seen, outcomes.get(index), lent)
         judged = earlier.get((kernel.key, kernel.module, device.name))
         if not judged or judged.inputs != inputs:
             declared = declared_launches(config, report.build, kernel, device)
             known = launches.of(index, kernel, declared) + lent
-            if is_settled:
+            if simulated:
                 known = [it for it in known if not is_from_another_run(it, device, report.gpu)] + simulated
             answers = {it.launch: it for it in outcomes.get(index, [])}
             standing, findings = judge_copy(kernel, device, known, report.gpu, answers)

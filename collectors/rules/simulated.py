@@ -40,11 +40,7 @@ def is_from_another_run(known: KnownLaunch, device: Device, gpu: Gpu | None) -> 
 class Simulations:
     def __init__(self, report: Report, launches: Launches, placement: Placement) -> None:
         self._report, self._launches, self._placement = report, launches, placement
-        self._whole = {simulation.device for simulation in report.simulations if simulation.is_whole}
         self._disagreements: list[Finding] = []
-
-    def is_whole(self, device: Device) -> bool:
-        return device.name in self._whole
 
     def launches_of(self, index: int, device: Device) -> list[KnownLaunch]:
         """Of one copy. A refusal that a real GPU contradicts becomes a doubt."""

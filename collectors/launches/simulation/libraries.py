@@ -31,19 +31,21 @@ _BARE_VERSIONS = (
 _HEADER_FOLDERS = ("../include", "../../include", "../../include/x86_64-linux-gnu")
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.S)
 _PROTOTYPE = re.compile(rf"\b((?:{_STEMS})\w+)\s*\(([^()]*)\)\s*;")
-_POINTER = re.compile(r"\s*(\w+)\s*\*\s*(\w*)\s*")
+_POINTER = re.compile(r"\s*(\w+)(?:\s*\*\s*|\s+(?=\w+\[))(\w*)(?:\[\w*\])?\s*")
 _FLOAT = re.compile(r"\s*(?:const\s+)?(?:float|double|cu(?:Float|Double)?Complex)\s+\w*\s*")
 _MAKES = re.compile(r"Create|Plan|CommInit")
 _IS_A_SIZE = re.compile(r"(?i)size|bytes|lwork|count|version")
 _WIDTHS = {"int": 4, "size_t": 8, "int64_t": 8}
-_NEW_HANDLE = -1
+_NUMBERS = (*_WIDTHS, "void", "float", "double", "cuComplex", "cuDoubleComplex")
+_NO_RESULT = re.compile(r"Create|Set|Workspace|(?i: .*(?:workspace|buffer))")
+_NEW_HANDLE, _SOME_BYTES = -1, 256
 
 
 class Output(NamedTuple):
     """What a call leaves behind one of its pointers."""
 
     position: int  # among the arguments that are not floating-point
-    width: int
+    width: int  # 0 for a result that we cannot give
     value: int
 
 
@@ -68,11 +70,13 @@ def outputs_of(function: str, library: Path) -> list[Output]:
             continue
         kind, name = pointer.groups()
         if kind in _WIDTHS and _IS_A_SIZE.search(name):
-            outputs.append(Output(position, _WIDTHS[kind], 1))
+            outputs.append(Output(position, _WIDTHS[kind], _SOME_BYTES if kind == "size_t" else 1))
         elif kind == "cufftHandle":
             outputs.append(Output(position, 4, 1))
         elif kind.startswith(stem) and kind.endswith("_t") and _MAKES.search(function) and not outputs:
             outputs.append(Output(position, 8, _NEW_HANDLE))
+        elif kind in _NUMBERS and not _NO_RESULT.search(f"{function} {name}"):
+            outputs.append(Output(position, 0, 0))
     return outputs
 
 

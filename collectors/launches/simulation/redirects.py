@@ -20,7 +20,9 @@ _RUNTIME_FILE = re.compile(r"lib(cudart|cuda|amdhip64|hiprtc|nvrtc)(?:-\w+)?\.so
 # Before ROCm 6, a few of HIP's functions had C++ names.
 _HIP_FUNCTION = re.compile(r"(?:_Z\d+)?((?:__)?hip[A-Z]\w*?)(?:P+\d.*)?")
 # These touch no device.
-_LEFT_ALONE = re.compile(r"hipGetError(?:Name|String)|hipCreateChannelDesc|__hipGetPCH|__cudaGetProcAddress")
+_LEFT_ALONE = re.compile(
+    r"hipGetError(?:Name|String)|hipApiName|hipGetCmdName|hipCreateChannelDesc|__hipGetPCH|__cudaGetProcAddress"
+)
 _COMPILERS = ("nvrtc", "hiprtc")  # these and the next are in the order of native/compilers.h
 _COMPILER_FUNCTIONS = ("CompileProgram", "GetProgramLogSize", "GetProgramLog")
 

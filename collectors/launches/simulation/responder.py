@@ -1,6 +1,7 @@
 """One simulated device in one run. Each public method of `Responder` answers the stand-in's question of that name."""
 
 import os
+import signal
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from collectors.launches.simulation.functions import (
     versioned_name,
 )
 from collectors.launches.simulation.modules import Function, Modules
-from collectors.launches.simulation.record import Kind, Record, Refusal
+from collectors.launches.simulation.record import Kind, Record, Refusal, Results
 from collectors.launches.simulation.redirects import Redirects
 from collectors.launches.simulation.requests import Answer, Request, as_bytes
 from collectors.launches.trace.table import COOPERATIVE, NON_PORTABLE
@@ -102,6 +103,16 @@ class Responder:
     def fault(self, request: Request) -> None:
         self.record.add_fault(_printable(request.text))
 
+    def crashed(self, request: Request) -> None:
+        self.record.has_crashed = True
+        name = signal.Signals(request.numbers[0]).name
+        self.record.add_fault(
+            f"{_printable(request.text)} crashed ({name}), so its later launches were not seen."
+        )
+
+    def out_of_memory(self, request: Request) -> None:
+        self.record.was_out_of_memory = True
+
     def looping(self, request: Request) -> None:
         self.record.add_fault(
             f"{_printable(request.text)} was ended, since it kept reading results that were never computed and "
@@ -155,7 +166,10 @@ class Responder:
         except READ_FAULTS as error:
             self.record.add_fault(f"An image that it loaded cannot be read: {cause_of(error)}.")
             return [errors.INVALID_IMAGE]
-        if self._modules.code(module).has_image or is_registered:
+        if is_registered:
+            return [0, module]
+        if self._modules.code(module).has_image:
+            self.record.add_load(request.process)
             return [0, module]
         name = _printable(file.name) or "an image in memory"
         self._refuse("load", Function(name, None, None), Launch(), request.process)
@@ -236,13 +250,13 @@ class Responder:
         )
 
     def refused_opt_in(self, request: Request) -> None:
-        number, size, follows_a_read = request.numbers[:3]
+        number, size, results_read = request.numbers[:3]
         self._refuse(
-            "opt-in", self._modules.function(number), _opt_in(size), request.process, bool(follows_a_read)
+            "opt-in", self._modules.function(number), _opt_in(size), request.process, Results(results_read)
         )
 
     def launch(self, request: Request) -> Answer:
-        number, *shapes, shared, limit, asked, flags, follows_a_read = request.numbers[:15]
+        number, *shapes, shared, limit, asked, flags, results_read = request.numbers[:15]
         function, shared = self._modules.function(number), shared % 2**64
         kernel, is_within = function.kernel, shared <= limit
         is_large = (kernel.shared_bytes if kernel else 0) + shared > DEFAULT_SHARED_BYTES
@@ -260,7 +274,7 @@ class Responder:
             self.record.add_launch(request.process, function.symbol)
             return [0]
         cause = f"it may have {limit:,} bytes of dynamic shared memory, and is launched with {shared:,}"
-        return [self._refuse("launch", function, launch, request.process, bool(follows_a_read), cause)]
+        return [self._refuse("launch", function, launch, request.process, Results(results_read), cause)]
 
     def out_of_resources(self, request: Request) -> None:
         """From python/sitecustomize.py: Triton has compiled a kernel, and will not load it."""
@@ -283,7 +297,7 @@ class Responder:
         function: Function,
         launch: Launch,
         process: int,
-        follows_a_read: bool = False,
+        results_read: Results = Results.NONE,
         cause: str = "",
     ) -> int:
         """The error that the program gets. `cause` is for a refusal that no rule explains."""
@@ -297,7 +311,7 @@ class Responder:
             else NO_IMAGE
         )
         reasons = tuple(it.message for it in broken.values()) or (error,)
-        self.record.add_refusal(Refusal(kind, function, launch, error, reasons, follows_a_read, process))
+        self.record.add_refusal(Refusal(kind, function, launch, error, reasons, results_read, process))
         return code
 
     def _not_compiled(self, request: Request, error: ToolError) -> Answer:

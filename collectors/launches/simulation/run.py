@@ -50,6 +50,15 @@ class _Run(NamedTuple):
         number = -(self.status or 0) if (self.status or 0) < 0 else (self.status or 0) - 128
         return number if 0 < number <= signal.SIGSYS else 0
 
+    @property
+    def was_cut_short(self) -> bool:
+        return (
+            self.status is None
+            or bool(self.signal)
+            or self.record.has_crashed
+            or self.record.was_out_of_memory
+        )
+
 
 class _Outcome(NamedTuple):
     run: _Run
@@ -106,7 +115,9 @@ class _Simulator:
         self._is_abandoned = threading.Event()
 
     def run_all(self, devices: list[Device], kernels: list[list[Kernel]]) -> list[_Outcome]:
-        with ThreadPoolExecutor(max(_LEAST_AT_ONCE, len(os.sched_getaffinity(0)))) as pool:
+        with ThreadPoolExecutor(
+            self._build.simulate_jobs or max(_LEAST_AT_ONCE, len(os.sched_getaffinity(0)))
+        ) as pool:
             try:
                 return list(pool.map(self._simulate, devices, kernels))
             finally:
@@ -120,7 +131,7 @@ class _Simulator:
 
         def rerun(change: Change, awaited: Collection[Identity]) -> tuple[Collection[Identity], bool]:
             again = self._run(device, modules, caches, change, awaited)
-            return again.record.identities, again.status is None or bool(again.signal)
+            return again.record.identities, again.was_cut_short
 
         run = self._run(device, modules, caches, Change(), ())
         refused = list(run.record.refusals())
@@ -167,7 +178,7 @@ def _summary(device: Device, run: _Run, build: Build) -> Simulation:
         simulation.faults.append(
             f"These calls are not modelled, and were refused as unsupported: {', '.join(calls[:_NAMED_CALLS])}{more}."
         )
-    if run.status is None or run.signal:
+    if run.status is None or (run.signal and not record.has_crashed):
         advice = ' Raise "simulate_timeout" if it needs longer.' if run.status is None else ""
         simulation.faults.append(f"It {ending}, so later launches were not seen.{advice}")
     if ending:

@@ -58,11 +58,12 @@ TESTS = "enable_testing()\nadd_test(NAME t COMMAND app)\n"
         ({"CMakeLists.txt": CUDA_PROJECT}, None),
         (
             {"Makefile": "app: k.cu\n\tnvcc -arch=sm_90 k.cu -o app\ncheck: app\n\t./app\n"},
-            "flock . make check",
+            "make check",
         ),
         ({"Makefile": "app: k.cu\n\tnvcc -arch=sm_90 k.cu -o app\nrun: app\n\t./app\n"}, None),
         ({"setup.py": "CUDAExtension('k', ['k.cu'])", "tests/test_k.py": ""}, "python3 -m pytest"),
         ({"setup.py": "CUDAExtension('k', ['k.cu'])"}, None),
+        ({"Makefile": "test: k.cu\n\tnvcc -arch=sm_90 k.cu -o $@\n"}, None),
     ],
 )
 def test_a_projects_tests_are_simulated_within_a_stated_time(files, run):

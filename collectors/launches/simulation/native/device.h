@@ -6,10 +6,31 @@ namespace {
 // In the order of Responder.settings.
 struct Settings { int64_t memory_bytes, sm_count, warp, plain_grid[3], change_stride, change, patience_ms; };
 
+pid_t simulated_process;  // this one, once it has used the device
+
+// A test runner hides a crash from whoever started it.
+void report_crash(int number) {
+  if (simulated_process == getpid()) {
+    alarm(5);  // the crash may have left the heap locked
+    ask("crashed", {number}, program_invocation_short_name);
+  }
+  raise(number);
+}
+
+__attribute__((constructor)) void watch_for_crashes() {
+  struct sigaction action = {}, present;
+  action.sa_handler = report_crash, action.sa_flags = SA_RESETHAND | SA_NODEFER;
+  const int numbers[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+  for (int number : numbers)
+    if (getenv("BOUNDWATCH_SIMULATION_SOCKET") && !sigaction(number, nullptr, &present) && present.sa_handler == SIG_DFL)
+      sigaction(number, &action, nullptr);
+}
+
 const Settings& settings() {
   static Settings known;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] {
+    simulated_process = getpid();
     const Answer answer = ask("settings");
     if (answer.size == sizeof known) memcpy(&known, answer.bytes, sizeof known);
   });
@@ -96,6 +117,7 @@ int get_context(Handle* handle) {
 
 int retain_context(Handle* handle, int device) { return device ? kInvalidDevice : get_context(handle); }
 int context_of_stream(Handle, Handle* handle) { return get_context(handle); }
+int contexts_of_stream(Handle, Handle* handle, Handle* green) { return green ? *green = nullptr : nullptr, get_context(handle); }
 int context_state(int, unsigned* flags, int* is_active) { return *flags = 0, *is_active = 1, 0; }
 
 thread_local int last_error;

@@ -13,7 +13,7 @@ struct HostCall { void (*function)(void*); void* data; };
 struct Node {
   NodeKind kind;
   Request request;
-  void** arguments;
+  Copy3d copy;  // with no extent if we were not told what it copies
   HostCall call;
   Graph* child;
   Node* origin;  // in a copy of a graph
@@ -23,6 +23,24 @@ struct Graph {
   List<Node*> nodes;
   bool is_captured, is_invalid;
 };
+
+pthread_rwlock_t callbacks = PTHREAD_RWLOCK_INITIALIZER;  // each that is running holds it for reading
+
+// A callback may wait for its caller, as for a mutex. So it has a thread, and its caller waits only so long.
+void call_on_thread(HostCall call) {
+  pthread_t thread;
+  auto body = [](void* own) -> void* {
+    const HostCall call = *static_cast<HostCall*>(own);
+    pthread_rwlock_rdlock(&callbacks);
+    call.function(call.data);
+    return pthread_rwlock_unlock(&callbacks), free(own), nullptr;
+  };
+  if (pthread_create(&thread, nullptr, body, make(call))) return call.function(call.data);
+  timespec limit;
+  clock_gettime(CLOCK_REALTIME, &limit);
+  ++limit.tv_sec;
+  if (pthread_timedjoin_np(thread, nullptr, &limit)) pthread_detach(thread);
+}
 
 // Those up to `create_graph` need the lock.
 
@@ -51,10 +69,11 @@ void run(const Graph* graph) {
     const Node node = *graph->nodes.items[n];
     if (node.kind == kKernelNode) record(node.request);
     if (node.child) run(node.child);
-    if (node.kind == kCopyNode) ++device_work, note_read();
-    if (node.kind == kHostNode) {
+    if (node.kind == kCopyNode && !node.copy.extent.width) {
+      ++device_work, note_read(kUnchangeable);
+    } else if (node.kind == kCopyNode || node.kind == kHostNode) {
       pthread_mutex_unlock(&mutex);
-      node.call.function(node.call.data);
+      if (node.kind == kCopyNode) copy_3d(&node.copy); else call_on_thread(node.call);
       pthread_mutex_lock(&mutex);
     }
   }
@@ -101,14 +120,18 @@ int set_kernel_node(Node* node, const Parameters* it) {
   Lock lock;
   const Request request = {it->handle(), it->grid, it->block, node->request.cluster, node->request.flags, it->shared};
   const int error = judge(request);
-  if (!error) node->request = request, node->arguments = it->arguments;
+  if (!error) node->request = request;
   return error;
 }
 
 template <class Parameters>
 int get_kernel_node(const Node* node, Parameters* it) {
   if (!node || node->kind != kKernelNode) return kInvalidValue;
-  it->function = const_cast<Handle>(node->request.handle), it->arguments = node->arguments, it->extra = nullptr;
+  // No kernel runs, so its arguments are not kept. Each reads as zero.
+  static char zeros[32 << 10];
+  static void* arguments[1024];
+  for (void*& argument : arguments) argument = zeros;
+  it->function = const_cast<Handle>(node->request.handle), it->arguments = arguments, it->extra = nullptr;
   it->grid = node->request.grid, it->block = node->request.block, it->shared = node->request.shared;
   return 0;
 }
@@ -129,8 +152,15 @@ int add_kernel_node(Node** result, Graph* graph, Handle, size_t, const Parameter
 template <NodeKind kind>
 int add_plain_node(Node** result, Graph* graph) { return add(result, graph, {kind}); }
 
+int add_copy_node(Node** result, Graph* graph, Handle, size_t, const Copy3d* it) { return add(result, graph, {kCopyNode, {}, *it}); }
+
+int add_linear_copy_node(Node** result, Graph* graph, Handle, size_t, char* to, char* from, size_t size) {
+  const Copy3d it = {nullptr, {}, {from, size, size, 1}, nullptr, {}, {to, size, size, 1}, {size, 1, 1}};
+  return size ? add_copy_node(result, graph, nullptr, 0, &it) : add_plain_node<kEmptyNode>(result, graph);
+}
+
 int add_host_node(Node** result, Graph* graph, Handle, size_t, const HostCall* call) {
-  return add(result, graph, {kHostNode, {}, nullptr, *call});
+  return add(result, graph, {kHostNode, {}, {}, *call});
 }
 
 int add_child_node(Node** result, Graph* graph, Handle, size_t, const Graph* child) {
@@ -145,10 +175,10 @@ struct Allocation { char pool[88]; Handle access; size_t access_count, size; voi
 
 // A kernel would choose among the bodies, so each is taken to run once.
 int add_branches(Node** result, Graph* graph, Branches* it) {
-  Node node = {kBranchNode, {}, nullptr, {}, make<Graph>()};
+  Node node = {kBranchNode, {}, {}, {}, make<Graph>()};
   it->bodies = static_cast<Graph**>(calloc(it->count + 1, sizeof(Graph*)));
   Node* body;
-  for (unsigned n = 0; n < it->count; ++n) add(&body, node.child, {kChildNode, {}, nullptr, {}, it->bodies[n] = make<Graph>()});
+  for (unsigned n = 0; n < it->count; ++n) add(&body, node.child, {kChildNode, {}, {}, {}, it->bodies[n] = make<Graph>()});
   return add(result, graph, node);
 }
 

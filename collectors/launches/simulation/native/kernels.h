@@ -5,8 +5,6 @@ namespace {
 
 enum { kPtxVersion = 5, kBinaryVersion = 6, kCarveout = 9 };
 
-uint32_t refused_opt_ins;
-
 int function_attribute(int* value, unsigned which, const void* handle) {
   Lock lock;
   const Function* function = resolve(handle);
@@ -48,7 +46,7 @@ int set_function_attribute(const void* handle, int which, int value) {
   if (value < 0) return kInvalidValue;
   const Answer& answer = ask_once("opt_in", {function->id, value});
   function->opt_in = value;
-  if (answer.error()) ++refused_opt_ins, ask("refused_opt_in", {function->id, value, has_read_results});
+  if (answer.error()) ++refused_attempts, ask("refused_opt_in", {function->id, value, results_read});
   else function->attributes[which] = answer[1];
   return answer.error();
 }
@@ -149,13 +147,13 @@ int judge(const Request& request) {
                         grid.y <= plain[1] && grid.z <= plain[2];
   const int64_t limit = function->attributes[abi::kMaxDynamicShared];
   const uint32_t flags = request.flags | (function->attributes[abi::kNonPortableCluster] ? kNonPortable : 0u);
-  // After a refused opt-in, the device must hear whether the program goes on.
+  // After a refused opt-in or load, the device must hear whether the program goes on.
   const struct Question { int64_t id; size_t shared; Dim grid, block, cluster; uint32_t flags, is_within, era; } question = {
-      function->id, request.shared, is_plain ? Dim{} : grid, block, cluster, flags, request.shared <= size_t(limit), refused_opt_ins};
+      function->id, request.shared, is_plain ? Dim{} : grid, block, cluster, flags, request.shared <= size_t(limit), refused_attempts};
   static Map<Question, bool, 1 << 16> taken;
   if (taken.find(question)) return 0;
   const int error = ask("launch", {function->id, grid.x, grid.y, grid.z, block.x, block.y, block.z, cluster.x, cluster.y,
-                                   cluster.z, int64_t(request.shared), limit, function->opt_in, flags, has_read_results}).error();
+                                   cluster.z, int64_t(request.shared), limit, function->opt_in, flags, results_read}).error();
   if (!error) taken.put(question, true);
   return error;
 }

@@ -6,6 +6,7 @@ namespace {
 // A small write is always carried out. Large ones are, until they hold this much: then they are dropped,
 // as a kernel's are.
 constexpr size_t kSmallWrite = 1 << 20, kLargeWrites = 512 << 20, kSmallBlock = 64 << 10, kAlignment = 512;
+constexpr size_t kChangedBytes = 16 << 20;
 constexpr uint64_t kReadsOfALoop = 10000;
 
 enum Kind { kUnknown, kHost, kDevice, kManaged };  // as cudaMemoryType
@@ -14,7 +15,7 @@ struct Block {
   char* start;
   size_t size;
   Kind kind;
-  bool is_ours;
+  bool is_ours, is_mapped;  // is_mapped: kernels are meant to use it, though it is not the device's
   size_t charged, written;  // against the device's memory, and against kLargeWrites
   uint64_t exact_at;        // until the device next works, it holds between these two what a GPU would
   const char *exact_from, *exact_to;
@@ -23,7 +24,7 @@ struct Block {
 List<Block> blocks;  // by address
 size_t charged, written, visible_blocks;
 uint64_t device_work = 1;  // counts launches and all else that was not carried out
-bool has_read_results;     // that were never computed
+enum Results { kNone, kChangeable, kUnchangeable } results_read;  // that were never computed; see record.py
 uint64_t idle_reads;       // since the program last did anything new
 int64_t idle_since_ms;
 
@@ -42,8 +43,11 @@ void note_deed(const void* deed, size_t size) {
   if (!(done[bit / 64] & mask)) done[bit / 64] |= mask, idle_reads = 0;
 }
 
-void note_read() {
-  has_read_results = true;
+// A second run can change most results that the program reads, but not all.
+void note_results(Results kind) { results_read = kind > results_read ? kind : results_read; }
+
+void note_read(Results kind = kChangeable) {
+  note_results(kind);
   if (!idle_reads++) idle_since_ms = now_ms();
   if (idle_reads >= kReadsOfALoop && now_ms() - idle_since_ms > settings().patience_ms) {
     // Only this process ends, so a test runner goes on to the next test.
@@ -80,7 +84,7 @@ Block* block_at(const void* address) {
 
 void add_block(void* address, size_t size, Kind kind, bool is_ours, size_t charge) {
   char* start = static_cast<char*>(address);
-  blocks.insert(blocks_up_to(start), {start, size, kind, is_ours, charge, 0, device_work, start, start + size});
+  blocks.insert(blocks_up_to(start), {start, size, kind, is_ours, kind == kManaged, charge, 0, device_work, start, start + size});
   charged += charge;
   visible_blocks += kind != kDevice;
 }
@@ -116,7 +120,9 @@ void note_wait() {
   note_read();
   if (!settings().change_stride) return;
   for (Block& block : blocks)
-    if (block.kind != kDevice && block.is_ours) change_results(block.start, block.size < 4096 ? block.size : 4096, true);
+    if (block.is_mapped) change_results(block.start, block.size < kChangedBytes ? block.size : kChangedBytes, false);
+    // Other pinned memory mostly holds the program's own data, on its way to the device.
+    else if (block.kind == kHost && block.is_ours) change_results(block.start, block.size < 4096 ? block.size : 4096, true);
 }
 
 void* reserve(size_t size, size_t alignment) {
@@ -134,7 +140,7 @@ int allocate_locked(void** address, size_t size, Kind kind) {
   if (!size) return 0;
   note_deed(&size, sizeof size);
   const size_t charge = kind == kDevice ? size : 0;
-  if (charge > settings().memory_bytes - charged || !(*address = reserve(size, 0))) return kOutOfMemory;
+  if (charge > settings().memory_bytes - charged || !(*address = reserve(size, 0))) return ask("out_of_memory"), kOutOfMemory;
   add_block(*address, size, kind, true, charge);
   return 0;
 }
@@ -181,7 +187,11 @@ int register_host_memory(void* address, size_t size) {
   return add_block(address, size, kHost, false, 0), 0;
 }
 
-int mapped_address(void** device, void* host) { return *device = host, 0; }
+int mapped_address(void** device, void* host) {
+  Lock lock;
+  if (Block* block = block_at(host)) block->is_mapped = block->kind != kDevice;
+  return *device = host, 0;
+}
 
 int memory_info(size_t* available, size_t* total) {
   Lock lock;
@@ -237,7 +247,7 @@ int copy_rows(char* to, size_t to_pitch, const char* from, size_t from_pitch, si
 // An array's contents are not kept, so what is read from one is like a kernel's result.
 int read_array() {
   Lock lock;
-  return ++device_work, note_read(), 0;
+  return ++device_work, note_read(kUnchangeable), 0;
 }
 
 struct Copy3d { Handle from_array; Extent from_at; Pitched from; Handle to_array; Extent to_at; Pitched to; Extent extent; };

@@ -27,6 +27,7 @@ struct Function {
 
 Map<const void*, Function*, 1 << 16> functions;  // by the address of its host function, and by its own
 Map<const void*, Variable> variables;
+uint32_t refused_attempts;  // loads and opt-ins
 
 // A program's own image comes wrapped: a magic number, a version, and its address.
 const char* unwrapped(const void* image) {
@@ -39,6 +40,7 @@ const char* unwrapped(const void* image) {
 void load(Module* module, const char* file, const char* image, bool is_registered, int64_t max_registers = 0) {
   const Answer answer = ask("module", {is_registered, max_registers}, file, image, image ? image_size(image) : 0);
   module->error = answer.error(), module->id = answer[1], module->image = nullptr;
+  refused_attempts += module->error != 0;
 }
 
 void load_if_registered(Module* module) {
@@ -99,7 +101,7 @@ int register_managed(Module*, void** pointer, Handle, Handle, int, size_t size) 
   Lock lock;
   Variable variable = {nullptr, size, nullptr};
   *pointer = storage(&variable, kManaged);
-  has_read_results = true;
+  note_results(kChangeable);
   return variables.put(pointer, variable), variables.put(*pointer, variable), 0;
 }
 
@@ -211,6 +213,11 @@ int same_function(Function** result, const void* handle) {
 int function_name(const char** name, const void* handle) {
   Function* function;
   return same_function(&function, handle) ? kInvalidFunction : (*name = function->name, 0);
+}
+
+const char* kernel_name(const void* handle) {
+  const char* name = nullptr;
+  return function_name(&name, handle), name;
 }
 
 int function_module(Module** module, const void* handle) {

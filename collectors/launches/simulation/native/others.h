@@ -34,7 +34,7 @@ boundwatch_entries:
 extern "C" __attribute__((visibility("hidden"))) char boundwatch_entries[];
 
 // The answer is a result, whether it is a library's, whether it is the runtime's, and then each output's place,
-// width and value.
+// width and value. One of no width is left as it is.
 extern "C" __attribute__((visibility("hidden"), used)) int64_t boundwatch_other_call(int number, void** arguments) {
   Lock lock;
   const Answer& answer = ask_once("other_call", {number});
@@ -44,7 +44,9 @@ extern "C" __attribute__((visibility("hidden"), used)) int64_t boundwatch_other_
     // Between the registers and the stack's arguments lie the padding and the return address.
     void* output = arguments[answer[n] < 6 ? answer[n] : answer[n] + 2];
     const int64_t value = answer[n + 2] < 0 ? int64_t(calloc(1, 8)) : answer[n + 2];
-    if (output) memcpy(output, &value, answer[n + 1]);
+    const Block* block = block_at(output);
+    if (output && answer[n + 1]) memcpy(output, &value, answer[n + 1]);
+    else if (output && !(block && block->kind >= kDevice)) note_read(kUnchangeable);
   }
   return answer[0];
 }

@@ -3,6 +3,7 @@
 // loader.cpp points it there. All that depends on the device is asked of the device.
 #include <limits.h>
 #include <link.h>
+#include <signal.h>
 #include <time.h>
 
 #include <new>
@@ -101,7 +102,7 @@ extern "C" __attribute__((visibility("default"))) const Operation boundwatch_ope
     AS(driver_active_clusters, cluster_occupancy<abi::LaunchConfig, false>),
     AS(runtime_largest_cluster, cluster_occupancy<abi::RuntimeConfig, true>),
     AS(driver_largest_cluster, cluster_occupancy<abi::LaunchConfig, true>),
-    CALL(create_graph), CALL(copy_graph), CALL(destroy_graph), AS(add_copy_node, add_plain_node<kCopyNode>),
+    CALL(create_graph), CALL(copy_graph), CALL(destroy_graph), AS(add_opaque_copy_node, add_plain_node<kCopyNode>),
     AS(add_fill_node, add_plain_node<kFillNode>), AS(add_empty_node, add_plain_node<kEmptyNode>),
     CALL(add_host_node), CALL(add_child_node), CALL(set_node_attribute), CALL(find_copied_node),
     CALL(update_executable), CALL(hip_update_executable), CALL(graph_nodes), CALL(node_kind),
@@ -130,6 +131,8 @@ extern "C" __attribute__((visibility("default"))) const Operation boundwatch_ope
     AS(runtime_extended_launch, extended_launch<abi::RuntimeConfig>),
     AS(driver_extended_launch, extended_launch<abi::LaunchConfig>), CALL(hip_item_launch), CALL(push_shape),
     CALL(pop_shape),
+    CALL(query), CALL(runtime_queued_copy), CALL(queued_copy), CALL(add_copy_node), CALL(add_linear_copy_node),
+    CALL(contexts_of_stream), PLAIN(kernel_name, kernel_name),
     CALL(add_allocation), CALL(create_link), CALL(link_data), CALL(link_file), CALL(complete_link), CALL(destroy_link),
     CALL(old_driver_entry), CALL(driver_entry), AS(runtime_12_entry, runtime_entry<12090>),
     AS(runtime_13_entry, runtime_entry<13000>),

@@ -28,10 +28,23 @@ int stream_flags(Stream* stream, unsigned* flags) { return *flags = stream_of(st
 int stream_priority(Stream* stream, int* priority) { return *priority = stream_of(stream).priority, 0; }
 int handle_as_id(Handle handle, uint64_t* id) { return *id = uintptr_t(handle), 0; }
 
-int wait() {
+int query() {
   Lock lock;
   return note_wait(), 0;
 }
+
+int wait() {
+  if (!pthread_rwlock_wrlock(&callbacks)) pthread_rwlock_unlock(&callbacks);
+  return query();
+}
+
+int queued_copy(char* to, char* from, size_t size, Stream* stream) {
+  Node* node;
+  Graph* graph = capture_of(stream);
+  return graph ? add_linear_copy_node(&node, graph, nullptr, 0, to, from, size) : copy(to, from, size);
+}
+
+int runtime_queued_copy(char* to, char* from, size_t size, int, Stream* stream) { return queued_copy(to, from, size, stream); }
 
 int create_event(Event** event) { return *event = make<Event>(), 0; }
 int destroy_event(Event* event) { return free(event), 0; }
@@ -46,7 +59,7 @@ int wait_for_event(Stream* stream, const Event* event) {
 int elapsed_time(float* milliseconds, const Event* start, const Event* end) {
   if (!start || !end) return kInvalidHandle;
   Lock lock;
-  has_read_results = true;
+  note_results(kChangeable);
   *milliseconds = (end->work > start->work ? end->work - start->work : 1) * (settings().change_stride ? 4.f : 1.f);
   return 0;
 }
@@ -86,11 +99,18 @@ int capture_status(Stream* stream, int* status) { return capture_id(stream, stat
 
 int call_host(Stream* stream, void (*function)(void*), void* data) {
   Node* node;
-  if (Graph* graph = capture_of(stream)) return add(&node, graph, {kHostNode, {}, nullptr, {function, data}});
-  return wait(), function(data), 0;
+  if (Graph* graph = capture_of(stream)) return add(&node, graph, {kHostNode, {}, {}, {function, data}});
+  return query(), call_on_thread({function, data}), 0;
 }
 
-int call_back(Stream* stream, void (*function)(Stream*, int, void*), void* data) { return wait(), function(stream, 0, data), 0; }
+int call_back(Stream* stream, void (*function)(Stream*, int, void*), void* data) {
+  struct Callback { Stream* stream; void (*function)(Stream*, int, void*); void* data; };
+  auto call = [](void* own) {
+    const Callback it = *static_cast<Callback*>(own);
+    free(own), it.function(it.stream, 0, it.data);
+  };
+  return call_host(stream, call, make<Callback>({stream, function, data}));
+}
 
 int launch_graph(const Graph* executable, Stream* stream) {
   Node* node;
@@ -100,13 +120,24 @@ int launch_graph(const Graph* executable, Stream* stream) {
   return run(executable), 0;
 }
 
+// Kokkos learns which architecture its code is for from a kernel that stores __CUDA_ARCH__, and stops without it.
+// That is the one result that we know. It needs the lock.
+void answer_architecture_query(const Request& request, void** arguments) {
+  if (request.block.x != 1 || !arguments) return;
+  const Function& function = *resolve(request.handle);
+  if (!strstr(function.name, "query_cuda_kernel_archEPi")) return;
+  char* result = *static_cast<char**>(arguments[0]);
+  const int architecture = 10 * function.attributes[kPtxVersion];
+  if (Block* block = block_at(result)) begin_write(block, result, sizeof(int)), memcpy(result, &architecture, sizeof(int));
+}
+
 int launch(const Request& request, Stream* stream, void** arguments) {
   Lock lock;
   Graph* graph = capture_of(stream);
   const int error = judge(request);
   if (graph && error) graph->is_invalid = true;
-  else if (graph) add_node(graph, {kKernelNode, request, arguments});
-  else if (!error) record(request);
+  else if (graph) add_node(graph, {kKernelNode, request});
+  else if (!error) record(request), answer_architecture_query(request, arguments);
   return error;
 }
 

@@ -24,10 +24,23 @@ int computed(int before = 0) { int* result = on_device(before); count<<<1, 1>>>(
 
 def test_a_refusal_warns_only_where_it_follows_from_results_that_were_never_computed(repo, nvcc):
     source = """
+    #include <sys/wait.h>
     KERNEL(empty_at_once) KERNEL(round_trip) KERNEL(empty) KERNEL(remaining) KERNEL(rounded) KERNEL(least)
-    KERNEL(fallback) KERNEL(managed) KERNEL(unrelated)
+    KERNEL(fallback) KERNEL(managed) KERNEL(unrelated) KERNEL(by_float) KERNEL(after_replay)
     int main() {
       empty_at_once<<<number(0), 32>>>(nullptr);
+      if (!fork()) {
+        cudaStream_t stream; cudaGraph_t graph; cudaGraphExec_t ready;
+        int *result = on_device(0), size;
+        cudaStreamCreate(&stream);
+        cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+        count<<<1, 1, 0, stream>>>(result);
+        cudaMemcpyAsync(&size, result, sizeof size, cudaMemcpyDeviceToHost, stream);
+        cudaStreamEndCapture(stream, &graph), cudaGraphInstantiate(&ready, graph), cudaGraphLaunch(ready, stream);
+        after_replay<<<size, 32>>>(nullptr);
+        _exit(0);
+      }
+      wait(nullptr);
       round_trip<<<1, read_back(on_device(2048))>>>(nullptr);
       empty<<<computed() / 256, 256>>>(nullptr);
       remaining<<<1, 4096 - computed()>>>(nullptr);
@@ -35,10 +48,13 @@ def test_a_refusal_warns_only_where_it_follows_from_results_that_were_never_comp
       least<<<1, computed(5000)>>>(nullptr);
       if (!computed()) fallback<<<1, number(2048)>>>(nullptr);
       int* shared;
-      cudaMallocManaged(&shared, sizeof(int));
+      cudaMallocManaged(&shared, 5000 * sizeof(int));
+      shared[4999] = 2000;
       count<<<1, 1>>>(shared);
       cudaDeviceSynchronize();
-      managed<<<1, 2000 - *shared>>>(nullptr);
+      managed<<<1, shared[4999]>>>(nullptr);
+      union { int bits; float value; } width = {computed()};
+      by_float<<<1, width.value < 0.5 ? number(2048) : 32>>>(nullptr);
       unrelated<<<1, number(1025)>>>(nullptr);
     }
     """
@@ -57,6 +73,8 @@ def test_a_refusal_warns_only_where_it_follows_from_results_that_were_never_comp
         "least",
         "fallback",
         "managed",
+        "by_float",
+        "after_replay",
     }
     assert all("results that no kernel computed" in it["message"] for it in doubted)
 
@@ -113,7 +131,8 @@ def test_a_program_that_loops_crashes_or_hangs_is_ended_and_keeps_its_launches(r
     assert blocks(result) == {"before_loop": [1], "count": [1], "before_crash": [4096], "before_hang": [3]}
     assert findings(result) == {"before_crash": ("block-shape", "fail")}
     assert all(
-        it in gaps(result) for it in ("kept reading results", "ended after 12 s", "cudaIpcGetMemHandle")
+        it in gaps(result)
+        for it in ("kept reading results", "ended after 12 s", "app crashed (SIGSEGV)", "cudaIpcGetMemHandle")
     )
 
 

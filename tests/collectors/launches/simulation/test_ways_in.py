@@ -64,6 +64,13 @@ int main(int count, char** words) {
   never_replayed<<<1, number(12), 0, stream>>>(nullptr);
   cudaStreamEndCapture(stream, &unused);
 
+  static pthread_mutex_t held = PTHREAD_MUTEX_INITIALIZER;
+  static int calls;
+  pthread_mutex_lock(&held);
+  cudaLaunchHostFunc(stream, [](void*) { pthread_mutex_lock(&held), ++calls; }, nullptr);
+  pthread_mutex_unlock(&held);
+  EXPECT(!cudaStreamSynchronize(stream) && calls == 1);
+
   pthread_t threads[4];
   auto work = [](void*) -> void* {
     for (int n = 0; n < 500; ++n) in_threads<<<1, number(9)>>>(nullptr);
@@ -116,7 +123,12 @@ def test_each_device_answers_for_itself_and_cub_chooses_by_the_answer(repo, nvcc
     source = """
     #include <cub/device/device_scan.cuh>
     KERNEL(by_occupancy)
+    namespace Kokkos { __global__ void query_cuda_kernel_arch(int* arch) { *arch = 1; } }
     int main() {
+      int *asked, arch;
+      cudaMalloc(&asked, sizeof arch);
+      Kokkos::query_cuda_kernel_arch<<<1, 1>>>(asked);
+      EXPECT(!cudaMemcpy(&arch, asked, sizeof arch, cudaMemcpyDefault) && (arch == 800 || arch == 900));
       int grid, block;
       EXPECT(!cudaOccupancyMaxPotentialBlockSize(&grid, &block, by_occupancy));
       by_occupancy<<<grid, block>>>(nullptr);
@@ -212,25 +224,33 @@ def test_a_replaced_library_gives_handles_and_sizes_and_is_named(repo, nvcc):
     extern "C" int cusparseSum_bufferSize(cusparseHandle_t handle, double alpha, int a, int b, int c, int d, int e,
                                           const int* sizes, /* out */ size_t* bufferSize);
     extern "C" const char* cusparseGetErrorString(int status);
+    extern "C" int cusparseNonzeros(cusparseHandle_t handle, int* found);
     """
     library = """
     #include <cstdlib>
     __attribute__((constructor)) void start() { abort(); }
     extern "C" int cusparseCreate() { abort(); }
+    extern "C" int cusparseNonzeros() { abort(); }
     extern "C" int cusparseSum_bufferSize() { abort(); }
     extern "C" const char* cusparseGetErrorString(int) { return "its own"; }
     """
     repo.write({"include/cusparse.h": header, "lib/library.cpp": library})
     source = """
     #include "include/cusparse.h"
-    KERNEL(after)
+    KERNEL(before) KERNEL(after)
     int main() {
       cusparseHandle_t handle = nullptr;
       size_t size = -1;
       const int sizes = 7;
       EXPECT(!cusparseCreate(&handle) && handle && !strcmp(cusparseGetErrorString(0), "its own"));
-      EXPECT(!cusparseSum_bufferSize(handle, 1, 2, 3, 4, 5, 6, &sizes, &size) && size == 1 && sizes == 7);
-      after<<<1, 32>>>(nullptr);
+      EXPECT(!cusparseSum_bufferSize(handle, 1, 2, 3, 4, 5, 6, &sizes, &size) && size == 256 && sizes == 7);
+      int* on_device;
+      cudaMalloc(&on_device, sizeof(int));
+      cusparseNonzeros(handle, on_device);
+      before<<<1, number(2048)>>>(nullptr);
+      int found = 2048;
+      cusparseNonzeros(handle, &found);
+      after<<<1, found>>>(nullptr);
     }
     """
     command = (
@@ -238,5 +258,6 @@ def test_a_replaced_library_gives_handles_and_sizes_and_is_named(repo, nvcc):
         "nvcc -arch=sm_90 main.cu -o app -Llib -l:libcusparse.so.12 -Xlinker -rpath=$PWD/lib"
     )
     result = simulated(repo, source, command)
-    assert ended_well(result) and result["status"] == "pass" and not gaps(result)
+    assert ended_well(result) and not gaps(result)
+    assert findings(result) == {"before": ("block-shape", "fail"), "after": ("block-shape", "warn")}
     assert any("cuSPARSE did nothing" in it and "not seen" in it for it in result["builds"][0]["notes"])
