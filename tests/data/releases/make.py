@@ -37,6 +37,19 @@ run = Run.objects.latest("pk")
 report = load_report(run.names_id, run.figures_id)
 Path({path!r}).write_bytes(encode_upload(Upload(report, Blob.load(run.log_id).decode())))
 """
+# A second project, with what is on its way out. Its forge is paused and its webhook refused, so nothing is sent.
+_CONNECT = """
+other = Project.objects.create(slug="connected", url="/nowhere", last=0, poll_seconds=0)
+forge = Forge.objects.create(
+    project=other, kind="gitlab", url="https://git.example.invalid", repository="team/kernels",
+    token="a-token", webhook_secret="a-secret", marker="a-marker", paused_until="2100-01-01T00:00Z",
+)
+status = dict(sha="a" * 40, context="boundwatch", state="pending", description="Measuring", url="", ref="topic")
+forge.writes.create(target="a" * 40 + " boundwatch", content=status)
+forge.writes.create(target="#1", content=dict(body="Text", is_worth_a_new_one=True), comment_id="7", state="sent")
+hook = other.hooks.create(url="https://me:pass[word@hooks.example.invalid/in", secret="a-secret")
+hook.deliveries.create(event="ping", event_id="1", body="{}", state="failed", tries=1, note="It answered 404.")
+"""
 
 
 def main(code, scratch):
@@ -69,6 +82,8 @@ def main(code, scratch):
     (output / "answers.json").write_text(json.dumps(serve_until_idle(), indent=1) + "\n")
     origin.show(3)
     run("track", URL)
+    if (code / "dashboard/forges").exists():
+        run("django", "shell", "--command", _CONNECT)
     with closing(sqlite3.connect(database)) as connection:
         (output / "database.sql.zst").write_bytes(
             zstandard.compress("\n".join(connection.iterdump()).encode(), 19)
