@@ -33,7 +33,7 @@ outputs:
     description: The path of the Markdown report.
     value: ${{ steps.check.outputs.reports }}/boundwatch.md
   sarif:
-    description: The path of the SARIF report.
+    description: The path of the SARIF report, for code scanning. It leaves out what is waived.
     value: ${{ steps.check.outputs.reports }}/boundwatch.sarif
   junit:
     description: The path of the JUnit report.
@@ -60,6 +60,9 @@ runs:
         bash "$GITHUB_ACTION_PATH/deploy/ci/check.sh" "$reports" || code=$?
         case $code in 0) status=pass ;; 1) status=fail ;; *) status=error ;; esac
         printf 'reports=%s\nstatus=%s\n' "$reports" "$status" >>"$GITHUB_OUTPUT"
+        if [[ -f $reports/boundwatch.sarif ]]; then
+          python3 "$GITHUB_ACTION_PATH/deploy/ci/drop-waived.py" "$reports/boundwatch.sarif"
+        fi
         # GitHub drops a summary of more than 1 MiB.
         if [[ -f $reports/boundwatch.md ]]; then head -c 1000000 "$reports/boundwatch.md" >>"$GITHUB_STEP_SUMMARY"; fi
         exit "$code"

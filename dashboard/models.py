@@ -7,12 +7,12 @@ from dashboard.forges.models import Forge, ForgeWrite
 from dashboard.history.models import Blob, Change, Run
 from dashboard.hooks.models import Delivery, Hook
 from dashboard.jobs.models import Batch, Job
-from dashboard.mail.models import Mail, Subscription
+from dashboard.mail.models import Mail, Subscription, Unsubscription
 from dashboard.projects.models import Commit, Project
 from dashboard.pulls.models import Pull
 
 __all__ = [
     "Alert", "AlertEvent", "Batch", "Blob", "Change", "Commit", "Delivery", "Forge", "ForgeWrite", "Hook",
     "Identity", "Job", "Mail", "Member", "Project", "Pull", "Run", "SignInAttempt", "Subscription", "Token",
-    "Worker",
+    "Unsubscription", "Worker",
 ]  # fmt: skip

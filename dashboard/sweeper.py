@@ -29,6 +29,7 @@ from workers.app import make_app, wake
 logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
+_PATIENCE_SECONDS = 3
 _PAUSE_AFTER_FAULT_SECONDS = 5
 _FETCHES_AT_ONCE = 4
 _RECEIVERS_AT_ONCE = 8
@@ -36,22 +37,17 @@ _LONGEST_FIRST_WAIT_SECONDS = 60  # or a site that is restarted often would neve
 
 
 def start_sweeper(stop: threading.Event, site_answers: Callable[[], bool] = lambda: True) -> None:
+    forges = Lanes("forges", due_forges, deliver_to_forge, _RECEIVERS_AT_ONCE, _PATIENCE_SECONDS)
+    hooks = Lanes("webhooks", due_hooks, deliver_to_hook, _RECEIVERS_AT_ONCE, _PATIENCE_SECONDS)
+    polls = Lanes("polling", _due_project_ids, _poll, _FETCHES_AT_ONCE, _PATIENCE_SECONDS, takes_turns=False)
     chores: tuple[tuple[str, Callable[[], None], float], ...] = (
         ("leases", Leases(site_answers).tend, _TICK_SECONDS),
         ("turns", _tend_turns, _TICK_SECONDS),
         ("wake-ups", partial(wake_workers, make_app()), _TICK_SECONDS),
         ("mail", deliver_due, _TICK_SECONDS),
-        (
-            "forges",
-            Lanes("forges", due_forges, deliver_to_forge, _RECEIVERS_AT_ONCE).start_due,
-            _TICK_SECONDS,
-        ),
-        (
-            "webhooks",
-            Lanes("webhooks", due_hooks, deliver_to_hook, _RECEIVERS_AT_ONCE).start_due,
-            _TICK_SECONDS,
-        ),
-        ("polling", _Fetcher().start_due, _TICK_SECONDS),
+        ("forges", forges.start_due, _TICK_SECONDS),
+        ("webhooks", hooks.start_due, _TICK_SECONDS),
+        ("polling", polls.start_due, _TICK_SECONDS),
         ("settling", settle_leftovers, 2),
         ("rebuilds", plan_due_rebuilds, 60),
         ("mirrors", remove_stale_locks, 10),
@@ -89,36 +85,32 @@ def poll_due() -> None:
 
 def settle_leftovers() -> None:
     """Commits that were marked with no ingest to follow, as when a forge is connected."""
+    faults = []
     for project in Project.objects.filter(pk__in=Commit.objects.filter(is_unsettled=True).values("project")):
-        with transaction.atomic():
-            project.lock()
-            settle(project)
-
-
-class _Fetcher:
-    """A few projects at a time, so that one long clone holds up no other's pull requests."""
-
-    def __init__(self) -> None:
-        self._threads: dict[int, threading.Thread] = {}
-
-    def start_due(self) -> None:
-        self._threads = {pk: thread for pk, thread in self._threads.items() if thread.is_alive()}
-        waiting = [project for project in due_projects() if project.pk not in self._threads]
-        for project in waiting[: _FETCHES_AT_ONCE - len(self._threads)]:
-            self._threads[project.pk] = threading.Thread(target=self._look_at, args=(project,), daemon=True)
-            self._threads[project.pk].start()
-
-    @staticmethod
-    def _look_at(project: Project) -> None:
         try:
-            look_at(project)
-        except Exception as error:  # it stays due
-            logger.warning("Looking at %s failed, and will be tried again. %s", project, described(error))
-            if full := disk_fault_behind(error):
-                with contextlib.suppress(DatabaseFault):  # it may lie on the same disk
-                    Project.objects.filter(pk=project.pk).update(fetch_error=full)
-        finally:
-            connection.close()
+            with transaction.atomic():
+                project.lock()
+                settle(project)
+        except Exception as error:  # the other projects go on
+            faults.append(error)
+    if faults:
+        raise faults[0]
+
+
+def _due_project_ids() -> list[int]:
+    return [project.pk for project in due_projects()]
+
+
+def _poll(project_id: int) -> None:
+    if not (project := Project.objects.filter(pk=project_id).first()):
+        return
+    try:
+        look_at(project)
+    except Exception as error:  # it stays due
+        logger.warning("Looking at %s failed, and will be tried again. %s", project, described(error))
+        if full := disk_fault_behind(error):
+            with contextlib.suppress(DatabaseFault):  # it may lie on the same disk
+                Project.objects.filter(pk=project.pk).update(fetch_error=full)
 
 
 def _repeat(name: str, chore: Callable[[], None], seconds: float, stop: threading.Event) -> None:

@@ -1,6 +1,7 @@
 """The Celery app. A task is only a wake-up: it carries nothing, and the claim picks the job."""
 
 import os
+from urllib.parse import parse_qsl, urlencode
 
 from celery import Celery
 
@@ -52,7 +53,7 @@ def _broker_settings() -> dict[str, object]:
             "socket_keepalive": True,
             "visibility_timeout": _visibility_seconds(),
         }
-        return {"broker_url": url, "broker_transport_options": options}
+        return {"broker_url": _verifying(url), "broker_transport_options": options}
     messages = home() / "broker/messages"
     messages.mkdir(parents=True, exist_ok=True)
     return {
@@ -65,6 +66,21 @@ def _broker_settings() -> dict[str, object]:
             "polling_interval": 0.1,
         },
     }
+
+
+def _verifying(url: str) -> str:
+    """kombu checks no certificate unless the URL says so. What the URL does say stays."""
+    if not url.startswith("rediss://"):
+        return url
+    address, _, query = url.partition("?")
+    options = {"ssl_cert_reqs": "required", **dict(parse_qsl(query))}
+    level = options["ssl_cert_reqs"].lower().removeprefix("cert_")
+    # kombu takes any other word for "none".
+    if level not in ("required", "optional", "none"):
+        raise ConfigError("ssl_cert_reqs in BOUNDWATCH_BROKER_URL must be required, optional or none.")
+    options["ssl_cert_reqs"] = level
+    options.setdefault("ssl_check_hostname", "false" if level == "none" else "true")
+    return f"{address}?{urlencode(options)}"
 
 
 def _visibility_seconds() -> int:

@@ -19,6 +19,7 @@ from workers.limits import Limits
 from workers.logs import configure_logging
 from workers.node import Node
 from workers.options import limit_options, queue_option, valid_gpu, valid_name
+from workers.procfs import proc_warning
 from workers.protocol import PRESENCE_SECONDS
 from workers.runner import Runner
 from workers.sandbox import sandbox_warning
@@ -99,6 +100,8 @@ def command(
     engine = parse_container(container, container_stop) if container else None
     if warning := None if engine or require_sandbox else sandbox_warning():
         logger.warning("Warning: %s", warning)
+    if covered := None if engine else proc_warning():
+        logger.warning("Warning: %s.", covered)
     holding = (
         contextlib.nullcontext(Slot()) if gpu == "none" else hold_gpu(None if gpu == "auto" else int(gpu))
     )

@@ -12,6 +12,7 @@ from workers.checkup import network_namespace
 from workers.faults import NodeFault
 from workers.limits import size_text
 from workers.order import Checkup, CheckupDone, own_version
+from workers.procfs import proc_warning
 from workers.protocol import PROTOCOL, ClaimRequest
 from workers.runner import NoAnswer, Runner
 from workers.usage import disk_trouble
@@ -73,7 +74,8 @@ class Node:
             except NoAnswer as error:
                 raise NodeFault(f"not even an empty job runs ({str(error).rstrip('.')})") from None
         if slot.gpu and not found.gpu:
-            raise NodeFault(GPU_LOST)
+            cause = proc_warning() if self.runner.sandbox == "bubblewrap" else None
+            raise NodeFault(f"the GPU does not answer in the sandbox: {cause}" if cause else GPU_LOST)
         if self.runner.container and found.version != own_version():
             raise NodeFault(f"the container has Boundwatch {found.version}, and the worker {own_version()}")
         if self.runner.container and (found.has_routes or found.network_namespace == network_namespace()):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from workers.environment import build_environment
 from workers.mounts import mount_arguments
+from workers.procfs import proc_arguments
 
 # The same for every build, since compilers put hashes of the path into symbols.
 WORKSPACE = Path("/tmp/boundwatch")
@@ -37,7 +38,8 @@ def sandboxed(
         *(_no_nested_namespaces(bwrap) if (bwrap := shutil.which("bwrap")) else ()),
         *(["--share-net"] if allow_network else []),
         *mount_arguments(env, scratch, secrets),
-        *("--proc", "/proc", "--dev", "/dev"),
+        *proc_arguments(),
+        *("--dev", "/dev"),
         *(word for device in devices for word in ("--dev-bind-try", str(device), str(device))),
         *("--bind", str(workspace), str(WORKSPACE), "--remount-ro", "/"),
         *("--chdir", str(WORKSPACE), "--", *command),

@@ -1,16 +1,21 @@
 """Run git."""
 
 import base64
+import contextlib
 import os
 import re
+import signal
 import subprocess
+import time
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote, urlsplit
 
+from collectors.checkouts.silence import Silence, silence_seconds
 from collectors.errors import GitError
 
 _TIMEOUT_SECONDS = 3600
+_REMOTE_VERBS = ("fetch", "ls-remote")
 # Set inside hooks, these would point git at another repository.
 REPOSITORY_VARIABLES = (
     "GIT_DIR",
@@ -20,6 +25,10 @@ REPOSITORY_VARIABLES = (
     "GIT_COMMON_DIR",
 )
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+
+
+class RemoteSilent(GitError):
+    """The remote took the connection, and then stopped answering."""
 
 
 class Login:
@@ -58,26 +67,55 @@ def git(
     }
     env |= login.settings(env) if login else {}
     try:
-        result = subprocess.run(
+        process = subprocess.Popen(
             ["git", "-C", str(folder), "-c", f"core.hooksPath={os.devnull}", *arguments],
-            input=stdin if isinstance(stdin, bytes) else None,
-            stdin=None if isinstance(stdin, bytes) else stdin,
+            stdin=subprocess.PIPE if isinstance(stdin, bytes) else stdin,
             stdout=stdout or subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=env,
-            timeout=_TIMEOUT_SECONDS,
             start_new_session=True,  # with no terminal, ssh cannot stop to ask a question
         )
     except FileNotFoundError:
         raise GitError("git is not installed.") from None
-    except subprocess.TimeoutExpired:
-        raise GitError(f"git {arguments[0]} did not finish in {_TIMEOUT_SECONDS} s.") from None
-    if result.returncode:
-        lines = [line for line in result.stderr.decode(errors="replace").splitlines() if line.strip()]
+    with process:
+        try:
+            if arguments[0] in _REMOTE_VERBS:
+                output, errors = _await_remote(process)
+            else:
+                given = stdin if isinstance(stdin, bytes) else None
+                output, errors = process.communicate(given, _TIMEOUT_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise GitError(f"git {arguments[0]} did not finish in {_TIMEOUT_SECONDS} s.") from None
+        finally:
+            _end(process)
+    if process.returncode:
+        lines = [line for line in errors.decode(errors="replace").splitlines() if line.strip()]
         cause = next((line for line in lines if line.startswith(("fatal:", "error:", "ssh:"))), "")
         cause = cause or (lines[0] if lines else f"git {arguments[0]} failed")
         raise GitError(without_credentials(cause.removeprefix("fatal: ").removeprefix("error: ").strip(" :")))
-    return result.stdout or b""
+    return output or b""
+
+
+def _await_remote(process: "subprocess.Popen[bytes]") -> tuple[bytes, bytes]:
+    silence, limit = Silence(process.pid), silence_seconds()
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    while True:
+        try:
+            return process.communicate(timeout=1)
+        except subprocess.TimeoutExpired:
+            if time.monotonic() > deadline:
+                raise
+        if silence.seconds() >= limit:
+            raise RemoteSilent(f"it sent nothing for {limit} s")
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    """With ssh and its other helpers. It is asked first, so that it removes its lock files."""
+    for signal_number in (signal.SIGTERM, signal.SIGKILL):
+        if process.poll() is None:
+            os.killpg(process.pid, signal_number)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(5)
 
 
 def git_text(folder: Path, *arguments: str) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from collectors.checkouts.git import Login, find_commit, git, git_text, without_credentials
+from collectors.checkouts.git import Login, RemoteSilent, find_commit, git, git_text, without_credentials
 from collectors.errors import GitError
 
 _REMOTE_HEAD = "refs/boundwatch/head"
@@ -81,6 +81,8 @@ class Mirror:
                     return answer.decode(errors="replace")
                 except GitError as error:
                     faults.append(str(error))
+                    if isinstance(error, RemoteSilent):  # another login would only wait as long
+                        break
         cause = "it has no commits" if any("find remote ref HEAD" in it for it in faults) else faults[0]
         raise GitError(f"Cannot fetch {without_credentials(self.url)}: {cause}")
 

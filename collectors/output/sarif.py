@@ -43,10 +43,12 @@ def _result(finding: Finding, has_base: bool) -> dict[str, object]:
         "artifactLocation": {"uri": quote(finding.source or CONFIG_FILE)},
         "region": {"startLine": finding.line or 1},
     }
+    text = f"{finding.title}: {finding.message}" if finding.title else finding.message
     result: dict[str, object] = {
         "ruleId": finding.rule,
-        "level": _LEVELS[finding.severity],
-        "message": _message(f"{finding.title}: {finding.message}" if finding.title else finding.message),
+        # Some readers ignore `suppressions`, as GitHub's code scanning does.
+        "level": "note" if finding.waived else _LEVELS[finding.severity],
+        "message": _message(f"Waived ({finding.waived}). {text}" if finding.waived else text),
         "locations": [{"physicalLocation": location}],
         "partialFingerprints": {"boundwatch/v1": hashlib.sha256(identity.encode()).hexdigest()},
         "properties": {"kernel": finding.kernel, "device": finding.device, "evidence": finding.evidence},

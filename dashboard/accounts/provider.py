@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from authlib.common.errors import AuthlibBaseError
-from authlib.integrations.django_client import OAuth
+from authlib.integrations.django_client import OAuth, OAuthError
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
@@ -47,6 +47,10 @@ def start(request: HttpRequest, provider: Provider) -> HttpResponse:
 def _account(provider: Provider, person: _Person, signed_in: User | None) -> User:
     identity = Identity.objects.filter(issuer=provider.url, subject=person.subject).first()
     if identity:
+        # An earlier sign-in may have brought no verified address.
+        if person.email and not identity.user.email:
+            identity.user.email = person.email
+            identity.user.save(update_fields=["email"])
         return identity.user
     if not signed_in and provider.domains and person.email.rpartition("@")[2].lower() not in provider.domains:
         raise SignInError(f"A new account takes a verified address at {' or '.join(provider.domains)}.")
@@ -73,9 +77,23 @@ def finish(request: HttpRequest, provider: Provider) -> User:
 
 def _oidc_person(client: Any, token: dict[str, Any]) -> _Person:
     claims = token["userinfo"]  # from the ID token, whose signature, issuer, audience and nonce are checked
-    email = claims.get("email", "") if claims.get("email_verified") is True else ""
+    if not (claims.get("email") and "email_verified" in claims):
+        claims = {**claims, **_userinfo(client, token, claims)}
+    # Amazon Cognito's userinfo gives it as text.
+    email = str(claims.get("email") or "") if claims.get("email_verified") in (True, "true") else ""
     name = claims.get("preferred_username") or claims.get("nickname") or email.partition("@")[0]
     return _Person(str(claims["sub"]), name, email)
+
+
+def _userinfo(client: Any, token: dict[str, Any], claims: dict[str, Any]) -> dict[str, Any]:
+    """A provider may keep its ID token short, as Okta does, and give the rest only here."""
+    if not client.load_server_metadata().get("userinfo_endpoint"):
+        return {}
+    answer = dict(client.userinfo(token=token))
+    if answer.get("sub") != claims["sub"]:
+        raise OAuthError("its userinfo is about another person")
+    # It vouches only for the address that it gives itself.
+    return {"email": None, "email_verified": False, **answer}
 
 
 def _github_person(client: Any, token: dict[str, Any]) -> _Person:

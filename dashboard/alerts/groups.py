@@ -12,6 +12,7 @@ from collectors.identity.names import template_of
 from collectors.rules.findings import plural
 from dashboard.alerts.models import Alert
 from dashboard.history.browsing import NotFound
+from dashboard.history.models import key_digest
 from dashboard.projects.models import Project
 
 _LIVE_FIRST = (Alert.State.OPEN, Alert.State.ACKNOWLEDGED, Alert.State.RESOLVED)
@@ -62,6 +63,17 @@ def groups_of(alerts: Iterable[Alert]) -> list[Group]:
         Group(sorted(own, key=lambda it: (_LIVE_FIRST.index(it.state), it.subject, it.device, it.build)))
         for own in found.values()
     ]
+
+
+def topics_of(groups: Iterable[Group]) -> list[str]:
+    """Return what keeps the messages about these in order. It outlasts a rename, a rebase and a relapse."""
+    names = {
+        f"{alert.rule} {template_of(subject)}"
+        for group in groups
+        for alert in group.alerts
+        for subject in (alert.first_subject, alert.subject)
+    }
+    return sorted(map(key_digest, names))
 
 
 def group_of(alert: Alert) -> Group:

@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, Q
 from dashboard.alerts.confirming import confirmation_for
 from dashboard.alerts.episodes import Episode, Failure, Measured, episodes
 from dashboard.alerts.models import Alert, AlertEvent
+from dashboard.alerts.relapses import earlier_alert
 from dashboard.history.models import Run
 from dashboard.projects.models import Project
 
@@ -151,13 +152,7 @@ def _write(alert: Alert, episode: Episode) -> None:
 
 
 def _note_opening(alert: Alert) -> None:
-    alike = alert.project.alerts.filter(
-        build=alert.build, rule=alert.rule, device=alert.device, subject=alert.subject
-    )
-    fixed = (
-        alike.filter(fix_commit__depth__lt=alert.first_commit.depth).order_by("-fix_commit__depth").first()
-    )
-    if fixed:
+    if fixed := earlier_alert(alert):
         alert.events.create(
             kind=AlertEvent.Kind.REOPENED, reason=f"It is back, after {fixed.fix_commit} fixed it."
         )

@@ -46,6 +46,7 @@ class HookOut(Schema):
     host: str
     format: str
     secret: str
+    label: str = ""
 
     @staticmethod
     def resolve_host(hook: Hook) -> str:

@@ -9,7 +9,7 @@ from dashboard.accounts.visitors import administrator_of, project_for, user_of, 
 from dashboard.api.core import Body, Items, Paging, Text, api, project_of, visitor
 from dashboard.history.browsing import latest_runs
 from dashboard.history.trends import recent_runs
-from dashboard.mail.readers import subscribe
+from dashboard.mail.readers import notify_warnings, subscribe
 from dashboard.projects.models import DEFAULT_LAST, Project
 from dashboard.projects.settings import change_settings, remove_project
 from dashboard.projects.tracking import Tracking, add_project
@@ -48,6 +48,11 @@ class SettingsOut(Schema):
     builder: str
     allow_network: bool
     is_public: bool
+    notify_warnings: list[str] = []
+
+    @staticmethod
+    def resolve_notify_warnings(project: Project) -> list[str]:
+        return notify_warnings(project) if isinstance(project, Project) else []
 
 
 class SettingsIn(Body):

@@ -15,9 +15,15 @@ from dashboard.accounts.visitors import administrator_of, user_of
 from dashboard.api.core import Body, Id, Items, Paging, Text, api, project_of, visitor
 from dashboard.fleet.models import Worker
 from dashboard.jobs.models import Job
+from dashboard.mail import resending
 from dashboard.mail.models import Mail
 from dashboard.records.fleet import JobRecord, WorkerRecord, job_records, worker_record
 from dashboard.records.site import MailRecord, UserRecord, mail_record, user_record
+
+
+class ResentOut(Schema):
+    queued: int
+    left: int
 
 
 class TokenIn(Body):
@@ -100,3 +106,18 @@ def list_mail(request: HttpRequest, paging: Query[Paging]) -> object:
     """For administrators. Newest first."""
     administrator_of(visitor(request))
     return paging.of(Mail.objects.order_by("-pk"), mail_record)
+
+
+@api.post("/mail/resend", response=ResentOut)
+def resend_all_mail(request: HttpRequest) -> ResentOut:
+    """For administrators: send again all that did not reach its reader. What is outdated or unwanted is left."""
+    administrator_of(visitor(request))
+    queued, left = resending.resend_all()
+    return ResentOut(queued=queued, left=left)
+
+
+@api.post("/mail/{mail_id}/resend", response={204: None})
+def resend_mail(request: HttpRequest, mail_id: Id) -> None:
+    """For administrators."""
+    administrator_of(visitor(request))
+    resending.resend(get_object_or_404(Mail, pk=mail_id))

@@ -57,6 +57,7 @@ def command(**options: Any) -> None:
     it is given --last.
     """
     start_and_migrate()
+    from dashboard.mail.readers import notify_warnings
     from dashboard.projects.tracking import Tracking, track
 
     project, synced = track(Tracking(**options))
@@ -69,6 +70,8 @@ def command(**options: Any) -> None:
     )
     for problem, count in Counter(synced.problems).most_common(5):
         click.echo(f"Warning: {plural(count, 'commit')} cannot be built. {printable(problem)}", err=True)
+    for hint in notify_warnings(project):
+        click.echo(f"Warning: {hint}", err=True)
     if is_ci:
         click.echo(
             f"Make a token with `boundwatch token create --scope upload --name ci --project {project}`.\n"

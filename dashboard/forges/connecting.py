@@ -5,13 +5,13 @@ import secrets
 import time
 from urllib.parse import urlsplit
 
-import msgspec
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
 
 from collectors.errors import ConfigError, suggestion
-from dashboard.forges.client import Client, Connection, ForgeError, Status, signature
+from dashboard.forges.access import check_access
+from dashboard.forges.client import Client, Connection, ForgeError, Shown, Status, signature
 from dashboard.forges.kinds import KINDS
 from dashboard.forges.models import Forge, ForgeWrite
 from dashboard.forges.statuses import ended
@@ -42,7 +42,7 @@ def connect(project: Project, kind: str, given: Connection) -> Forge:
     forge.token = "" if forge.app_id else given.token.strip() or kept.token
     forge.webhook_secret = forge.webhook_secret or _new_secret()
     _validate(forge)
-    check_connection(forge)
+    check_access(forge)
     with transaction.atomic():
         project.lock()
         forge.error, forge.paused_until, forge.listed_at = "", None, None
@@ -65,7 +65,7 @@ def disconnect(project: Project) -> int:
             return 0
         unfinished = Q(state=ForgeWrite.State.QUEUED) | Q(content__state="pending")
         rows = forge.writes.filter(unfinished).exclude(target__startswith="#").order_by("-pk")
-        statuses = [ended(msgspec.convert(it.content, Status), "Boundwatch was disconnected.") for it in rows]
+        statuses = [(ended(row.status, "Boundwatch was disconnected."), row.shown) for row in rows]
         forge.delete()
     return len(statuses) - _send_at_once(forge.client(), statuses)
 
@@ -76,10 +76,14 @@ def renew_webhook_secret(forge: Forge) -> None:
 
 
 def check_connection(forge: Forge) -> None:
-    try:
-        forge.client().check_access()
-    except ForgeError as error:
-        raise ConfigError(str(error)) from None
+    """A token that may write can still be refused one thing, such as a status on a protected branch."""
+    check_access(forge)
+    waiting = forge.writes.filter(state=ForgeWrite.State.QUEUED, note__contains=" answered 403")
+    if refused := waiting.order_by("-pk").first():
+        raise ConfigError(
+            f"The token is accepted, but the last try to write {refused} was not. {refused.note} "
+            "It is tried again within 5 minutes."
+        )
 
 
 def _new_secret() -> str:
@@ -94,7 +98,7 @@ def _marker(project: Project) -> str:
 def _forget_what_it_shows(forge: Forge) -> None:
     """Each pull request may have a comment of ours, which its row makes the next result look for."""
     forge.writes.filter(state=ForgeWrite.State.SENT).delete()
-    forge.writes.update(comment_id="")
+    forge.writes.update(comment_id="", placement={})
     numbers = forge.project.pulls.filter(queue_ref="").values_list("number", flat=True)
     rows = [
         ForgeWrite(forge=forge, target=f"#{it}", content={}, state=ForgeWrite.State.SENT) for it in numbers
@@ -102,14 +106,14 @@ def _forget_what_it_shows(forge: Forge) -> None:
     ForgeWrite.objects.bulk_create(rows, batch_size=500, ignore_conflicts=True)
 
 
-def _send_at_once(client: Client, statuses: list[Status]) -> int:
+def _send_at_once(client: Client, statuses: list[tuple[Status, Shown]]) -> int:
     sent, deadline = 0, time.monotonic() + _FAREWELL_SECONDS
-    for status in statuses:
+    for status, shown in statuses:
         try:
-            client.set_status(status)
+            client.show_status(status, shown)
             sent += 1
         except ForgeError as error:
-            if error.is_outage:
+            if client.is_down(error):
                 break
         if time.monotonic() > deadline:
             break

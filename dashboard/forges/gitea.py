@@ -27,6 +27,10 @@ class Gitea(HubLike):
     def pulls(self, page: int) -> list[PullInfo]:
         return self._list_pulls(sort="recentupdate", limit=PAGE_SIZE, page=page)
 
+    def has_commit(self, sha: str) -> bool:
+        no_diff = {"stat": "false", "files": "false", "verification": "false"}
+        return self._exists(f"{self._repository}/git/commits/{sha}", params=no_diff)
+
     def git_credentials(self) -> tuple[str, str]:
         return "boundwatch", self.connection.token
 

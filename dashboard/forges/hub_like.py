@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from dashboard.forges.client import PAGE_SIZE, Client, Comment, ForgeError, PullInfo, Status
+from dashboard.forges.client import NO_COMMIT, PAGE_SIZE, Client, Comment, ForgeError, PullInfo, Status
 
 _MAX_DESCRIPTION = 140
 
@@ -55,6 +55,14 @@ class HubLike(Client, ABC):
                 f"The token can read the repository, but not write. It needs {self.token_needs}.", 403
             )
         self.pulls(1)
+        self._insist_on_right("POST", f"{self._repository}/statuses/{NO_COMMIT}", {"state": "pending"})
+        self._insist_on_right("PATCH", f"{self._repository}/issues/comments/0", {"body": "A test"})
+
+    def repository_id(self) -> int:
+        return self._call("GET", self._repository, _Repository).id
+
+    def has_commit(self, sha: str) -> bool:
+        return self._exists(f"{self._repository}/git/commits/{sha}")
 
     def set_status(self, status: Status) -> None:
         body = {
@@ -78,26 +86,29 @@ class HubLike(Client, ABC):
 
     def _comment_page(self, number: int, page: int) -> list[Comment]:
         path = f"{self._repository}/issues/{number}/comments"
-        return self._call("GET", path, list[Comment], params={"per_page": PAGE_SIZE, "page": page})
+        return self._list(path, Comment, {"per_page": PAGE_SIZE, "page": page})
+
+    def _pull(self, number: int) -> PullInfo:
+        return _info(self._call("GET", f"{self._repository}/pulls/{number}", _Pull))
 
     def _list_pulls(self, **parameters: Any) -> list[PullInfo]:
-        found = self._call(
-            "GET", f"{self._repository}/pulls", list[_Pull], params={"state": "all", **parameters}
+        return list(
+            map(_info, self._list(f"{self._repository}/pulls", _Pull, {"state": "all", **parameters}))
         )
-        return [
-            PullInfo(
-                number=it.number,
-                title=it.title,
-                author=it.user.login if it.user else "",
-                state="open" if it.state == "open" else "merged" if it.merged_at else "closed",
-                sha=it.head.sha,
-                branch=it.head.ref,
-                target=it.base.ref,
-                is_fork=not (it.head.repo and it.base.repo and it.head.repo.id == it.base.repo.id),
-                updated_at=it.updated_at,
-            )
-            for it in found
-        ]
+
+
+def _info(pull: _Pull) -> PullInfo:
+    return PullInfo(
+        number=pull.number,
+        title=pull.title,
+        author=pull.user.login if pull.user else "",
+        state="open" if pull.state == "open" else "merged" if pull.merged_at else "closed",
+        sha=pull.head.sha,
+        branch=pull.head.ref,
+        target=pull.base.ref,
+        is_fork=not (pull.head.repo and pull.base.repo and pull.head.repo.id == pull.base.repo.id),
+        updated_at=pull.updated_at,
+    )
 
 
 def _cut(description: str) -> str:

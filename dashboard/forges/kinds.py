@@ -1,7 +1,6 @@
 """A new forge is one file, and a line here."""
 
 import re
-from urllib.parse import urlsplit
 
 from dashboard.forges.client import Client
 from dashboard.forges.gitea import Gitea
@@ -18,7 +17,7 @@ def guess_forge(git_url: str) -> tuple[str, str, str]:
     if match := re.fullmatch(r"(?:[\w.-]+@)?([\w.-]+):(?!//)/?(.+)", git_url):
         host, origin, path = match[1], f"https://{match[1]}", match[2]
     elif match := re.fullmatch(r"(https?|ssh|git)://(?:[^/@]*@)?([\w.:-]+)/(.+)", git_url):
-        host, path = urlsplit(git_url).hostname or "", match[3]
+        host, path = match[2].partition(":")[0].lower(), match[3]
         origin = f"{match[1]}://{match[2]}" if match[1].startswith("http") else f"https://{host}"
     else:
         return "", "", ""

@@ -1,9 +1,10 @@
+import msgspec
 from django.db import models
 from django.urls import reverse
 
 from collectors.checkouts.git import Login
 from collectors.errors import GitError
-from dashboard.forges.client import Client, Connection
+from dashboard.forges.client import Client, Connection, Shown, Status
 from dashboard.forges.kinds import KINDS
 from dashboard.outbox.models import Outgoing
 from dashboard.outbox.sending import DeliveryError
@@ -62,9 +63,18 @@ class ForgeWrite(Outgoing):
     target = models.CharField(max_length=128)  # "SHA CONTEXT", or "#NUMBER" for a comment
     content = models.JSONField()
     comment_id = models.CharField(max_length=32, blank=True)
+    placement = models.JSONField(default=dict)  # of a status: see `shown`
 
     class Meta(Outgoing.Meta):
         constraints = [models.UniqueConstraint(fields=["forge", "target"], name="one_write_per_target")]
 
     def __str__(self) -> str:
         return self.target
+
+    @property
+    def status(self) -> Status:
+        return msgspec.convert(self.content, Status)
+
+    @property
+    def shown(self) -> Shown:
+        return msgspec.convert(self.placement, Shown)

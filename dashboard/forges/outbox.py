@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from dashboard.forges.client import Client, ForgeError, Status, signature
 from dashboard.forges.models import Forge, ForgeWrite
-from dashboard.outbox.sending import TURN_SECONDS, again, due_among, pause_seconds, send_due
+from dashboard.outbox.sending import TURN_SECONDS, Kept, again, due_among, pause_seconds, send_due
 
 
 def want_status(forge: Forge, status: Status) -> None:
@@ -18,8 +18,11 @@ def want_status(forge: Forge, status: Status) -> None:
 
 
 def wanted_status(forge: Forge, sha: str, context: str) -> Status | None:
-    row = forge.writes.filter(target=f"{sha} {context}").first()
-    return msgspec.convert(row.content, Status) if row else None
+    return row.status if (row := status_row(forge, sha, context)) else None
+
+
+def status_row(forge: Forge, sha: str, context: str) -> ForgeWrite | None:
+    return forge.writes.filter(target=f"{sha} {context}").first()
 
 
 def want_comment(forge: Forge, number: int, body: str, is_worth_a_new_one: bool) -> None:
@@ -50,8 +53,12 @@ def awake() -> QuerySet[Forge]:
 
 
 def note_trouble(forge: Forge, error: ForgeError, failures: int) -> None:
-    pause = timedelta(seconds=max(error.wait_seconds, pause_seconds(failures)) if error.is_outage else 0)
-    Forge.objects.filter(pk=forge.pk).update(error=str(error), paused_until=timezone.now() + pause)
+    """Show the error, and pause all calls if it is the whole forge's."""
+    fields: dict[str, object] = {"error": str(error)}
+    if forge.client().is_down(error):
+        pause = timedelta(seconds=max(error.wait_seconds, pause_seconds(failures)))
+        fields["paused_until"] = timezone.now() + pause
+    Forge.objects.filter(pk=forge.pk).update(**fields)
 
 
 def _want(forge: Forge, target: str, content: dict[str, object]) -> None:
@@ -61,14 +68,27 @@ def _want(forge: Forge, target: str, content: dict[str, object]) -> None:
 
 
 def _write(forge: Forge, row: ForgeWrite) -> None:
+    client, is_comment = forge.client(), row.target.startswith("#")
     try:
-        if row.target.startswith("#"):
-            _write_comment(forge.client(), row, _marker(forge, row.target))
+        if is_comment:
+            _write_comment(client, row, _marker(forge, row.target))
         else:
-            forge.client().set_status(msgspec.convert(row.content, Status))
+            shown = client.show_status(row.status, row.shown)
+            ForgeWrite.objects.filter(pk=row.pk).update(placement=msgspec.to_builtins(shown))
     except ForgeError as error:
+        if is_comment and error.status in (404, 410, 500) and _is_deleted(client, int(row.target[1:])):
+            forge.project.pulls.filter(number=row.target[1:]).update(asked_at=None)
+            forge.project.ask_for_fetch()
+            raise Kept("the pull request was deleted") from None
         note_trouble(forge, error, row.tries)
         raise
+
+
+def _is_deleted(client: Client, number: int) -> bool:
+    try:
+        return client.pull(number) is None
+    except ForgeError:
+        return False
 
 
 def _marker(forge: Forge, target: str) -> str:

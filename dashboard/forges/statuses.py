@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from dashboard.forges.client import State, Status
 from dashboard.forges.models import Forge
-from dashboard.forges.outbox import want_status, wanted_status
+from dashboard.forges.outbox import status_row, want_status, wanted_status
 from dashboard.jobs.models import Batch
 from dashboard.projects.models import Commit, Project
 from dashboard.pulls.models import Pull
@@ -53,8 +53,6 @@ def show_head(forge: Forge, head: Commit) -> None:
     worst = min(pulls, key=lambda it: _WORST_FIRST.index(it.status))
     # A fork may call its branch "main" too.
     refs = [forge.client().pull_ref(it.number) if it.is_fork else it.branch for it in pulls]
-    if (shown := wanted_status(forge, head.sha, PULL_CONTEXT)) and shown.state == "pending":
-        refs += [shown.ref, *shown.other_refs]  # or GitLab would keep one that has closed pending
     ref, *other_refs = dict.fromkeys(refs)
     status = Status(
         sha=head.sha,
@@ -64,6 +62,7 @@ def show_head(forge: Forge, head: Commit) -> None:
         url=site_url() + worst.get_absolute_url(),
         ref=ref,
         other_refs=other_refs,
+        pulls=[pull.number for pull in pulls],
     )
     want_status(forge, status)
 
@@ -76,5 +75,13 @@ def end_pending(forge: Forge, sha: str, reason: str) -> None:
 
 def ended(status: Status, reason: str) -> Status:
     """A result stays as it is."""
-    is_pending = status.state == "pending"
-    return replace(status, state="error", description=f"Not checked: {reason}") if is_pending else status
+    if status.state != "pending":
+        return status
+    return replace(status, state="error", description=f"Not checked: {reason}", is_dropped=True)
+
+
+def status_warning(pull: Pull) -> str:
+    """Return why the forge does not heed the pull request's status, if it does not."""
+    forge = pull.project.connected_forge if pull.state == Pull.State.OPEN else None
+    row = status_row(forge, pull.head.sha, PULL_CONTEXT) if forge else None
+    return row.shown.warning if row else ""

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from django.utils import timezone
 
 from collectors.output.columns import shorten
-from dashboard.alerts.groups import Group
+from dashboard.alerts.groups import Group, topics_of
 from dashboard.hooks.models import Hook
 from dashboard.hooks.slack import Line, slack_body
 from dashboard.projects.models import Project
@@ -29,7 +29,7 @@ def alerts_changed(project: Project, kind: str, groups: list[Group], by: str = "
     }
     headline = f"{project}: {kind}" + (f" by {by}" if by else "") + (f" ({reason})" if reason else "")
     lines = [Line(it.title, site_url() + it.lead.get_absolute_url(), it.lead.message) for it in shown]
-    _emit(project, project.hooks.all(), f"alerts.{kind}", data, headline, lines)
+    _emit(project, project.hooks.all(), f"alerts.{kind}", data, headline, lines, topics_of(groups))
 
 
 def pull_checked(pull: Pull) -> None:
@@ -44,11 +44,19 @@ def pull_checked(pull: Pull) -> None:
     # A channel does not want to hear of each one that passes.
     hooks = [it for it in pull.project.hooks.all() if it.format == Hook.Format.JSON or pull.status == "fail"]
     lines = [Line(f"{pull} {pull.title}", url, pull.summary)]
-    _emit(pull.project, hooks, "pull.checked", data, f"{pull.project}: a pull request fails", lines)
+    _emit(
+        pull.project,
+        hooks,
+        "pull.checked",
+        data,
+        f"{pull.project}: a pull request fails",
+        lines,
+        [f"#{pull.number}"],
+    )
 
 
 def ping(hook: Hook) -> None:
-    _emit(hook.project, [hook], "ping", {}, f"{hook.project}: Boundwatch can reach this channel", [])
+    _emit(hook.project, [hook], "ping", {}, f"{hook.project}: Boundwatch can reach this channel", [], [])
 
 
 def _group(group: Group) -> dict[str, object]:
@@ -69,10 +77,16 @@ def _group(group: Group) -> dict[str, object]:
 
 
 def _emit(
-    project: Project, hooks: Iterable[Hook], event: str, data: object, headline: str, lines: list[Line]
+    project: Project,
+    hooks: Iterable[Hook],
+    event: str,
+    data: object,
+    headline: str,
+    lines: list[Line],
+    topics: list[str],
 ) -> None:
     event_id, now = str(uuid.uuid4()), timezone.now().isoformat()
     whole = {"id": event_id, "event": event, "created_at": now, "project": project.slug, "data": data}
     for hook in hooks:
         body = slack_body(headline, lines) if hook.format == Hook.Format.SLACK else whole
-        hook.deliveries.create(event=event, event_id=event_id, body=json.dumps(body))
+        hook.deliveries.create(event=event, event_id=event_id, body=json.dumps(body), topics=topics)

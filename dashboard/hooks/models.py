@@ -1,10 +1,13 @@
-from urllib.parse import urlsplit
+from typing import Self
 
+import httpx
 from django.db import models
 
-from dashboard.outbox.models import Outgoing
+from dashboard.outbox.models import Message
 from dashboard.projects.models import Project
 from dashboard.site.encryption import EncryptedField
+
+_SHOWN = 4
 
 
 class Hook(models.Model):
@@ -18,14 +21,23 @@ class Hook(models.Model):
     format = models.CharField(max_length=16, choices=Format, default=Format.JSON)
 
     def __str__(self) -> str:
-        return urlsplit(self.url).netloc.rpartition("@")[2]
+        return httpx.URL(self.url).netloc.decode()
+
+    @property
+    def label(self) -> str:
+        """Tell it from others of its host. The path may be its secret, so only the end of that is shown."""
+        path = httpx.URL(self.url).raw_path.decode().partition("?")[0].rstrip("/")
+        return f"#{self.pk} {self}{path if len(path) <= _SHOWN + 1 else '/…' + path[-_SHOWN:]}"
 
 
-class Delivery(Outgoing):
+class Delivery(Message):
     hook = models.ForeignKey(Hook, models.CASCADE, related_name="deliveries")
     event = models.CharField(max_length=32)
     event_id = models.CharField(max_length=36)  # the same on each try, so that a repeat can be recognised
     body = models.TextField()
 
     def __str__(self) -> str:
-        return f"{self.event} to {self.hook}"
+        return f"{self.event} to #{self.hook_id} {self.hook}"
+
+    def to_same_receiver(self) -> "models.QuerySet[Self]":
+        return type(self).objects.filter(hook=self.hook_id).defer("body")

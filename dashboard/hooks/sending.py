@@ -15,7 +15,7 @@ from dashboard.forges.client import signature
 from dashboard.hooks.addresses import parse_url, resolve
 from dashboard.hooks.events import ping
 from dashboard.hooks.models import Delivery, Hook
-from dashboard.outbox.sending import TURN_SECONDS, DeliveryError, again, asked_pause, due_among, send_due
+from dashboard.outbox.sending import TURN_SECONDS, DeliveryError, asked_pause, due_among, send_due, sooner
 from dashboard.projects.models import Project
 
 _TIMEOUT_SECONDS = 10
@@ -32,7 +32,10 @@ def add_hook(project: Project, url: str, format: str) -> Hook:
 
 
 def resend(delivery: Delivery) -> None:
-    Delivery.objects.filter(pk=delivery.pk).update(**again())
+    """One that has ended stays in the log as it is, and a copy is sent."""
+    if not Delivery.objects.filter(pk=delivery.pk, state=Delivery.State.QUEUED).update(**sooner()):
+        fields = {name: getattr(delivery, name) for name in ("event", "event_id", "body", "topics")}
+        delivery.hook.deliveries.create(**fields)
 
 
 def deliver_hooks() -> None:
@@ -54,8 +57,14 @@ def _deliver(delivery: Delivery) -> None:
         response = _post(url, resolve(url), delivery)
     except ConfigError as error:
         raise DeliveryError(str(error), is_permanent=True) from None
-    except (OSError, httpx.HTTPError) as error:
-        raise DeliveryError(f"Cannot reach it: {type(error).__name__}.") from None
+    except httpx.TimeoutException:
+        raise DeliveryError(f"It did not answer in {_TIMEOUT_SECONDS} s.") from None
+    except OSError as error:
+        raise DeliveryError(f"Cannot reach it: {error.strerror or error}.") from None
+    except httpx.ConnectError as error:
+        raise DeliveryError(f"Cannot reach it: {str(error).rpartition('] ')[2].rstrip('.')}.") from None
+    except httpx.HTTPError:  # its text could quote the answer
+        raise DeliveryError("It closed the connection, or does not speak HTTP.") from None
     if not response.is_success:
         # A redirect is not followed: it could lead anywhere.
         is_final = response.status_code < 500 and response.status_code not in (408, 425, 429)
@@ -74,6 +83,7 @@ def _post(url: httpx.URL, addresses: list[str], delivery: Delivery) -> httpx.Res
         "Boundwatch-Timestamp": str(now),
         "Boundwatch-Signature": f"sha256={signature(delivery.hook.secret, b'%d.%b' % (now, body))}",
     }
+    fault = httpx.ConnectError("It has no address.")
     with httpx.Client(timeout=_TIMEOUT_SECONDS, trust_env=False, verify=_certificates()) as client:
         for address in addresses:
             request = client.build_request(
@@ -87,9 +97,9 @@ def _post(url: httpx.URL, addresses: list[str], delivery: Delivery) -> httpx.Res
                 # Its body is never read, so it can be neither endless nor shown.
                 with contextlib.closing(client.send(request, stream=True)) as response:
                     return response
-            except httpx.ConnectError:
-                continue
-    raise httpx.ConnectError("No address answers.")
+            except httpx.ConnectError as error:
+                fault = error
+    raise fault
 
 
 @cache

@@ -1,11 +1,13 @@
+from typing import Self
+
 from django.conf import settings
 from django.db import models
 
-from dashboard.outbox.models import Outgoing
+from dashboard.outbox.models import Message
 from dashboard.projects.models import Project
 
 
-class Mail(Outgoing):
+class Mail(Message):
     """One message to one person."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="mail")
@@ -19,6 +21,36 @@ class Mail(Outgoing):
 
     def __str__(self) -> str:
         return self.subject
+
+    def to_same_receiver(self) -> "models.QuerySet[Self]":
+        return (
+            type(self)
+            .objects.filter(project=self.project_id, recipient__iexact=self.recipient)
+            .defer("body", "html")
+        )
+
+    def follows(self, earlier: Self) -> bool:
+        # What an earlier release queued has no topics.
+        return super().follows(earlier) or earlier.message_id in self.references.split()
+
+    @property
+    def can_be_resent(self) -> bool:
+        """Whether it has a reader, and something has kept it from them."""
+        return bool(self.recipient and self.note and self.state != self.State.SENT)
+
+
+class Unsubscription(models.Model):
+    """An address whose owner followed the link in a mail. It needs no account."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="unsubscriptions")
+    address = models.TextField()  # in lower case
+    created_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "address"], name="one_unsubscription")]
+
+    def __str__(self) -> str:
+        return self.address
 
 
 class Subscription(models.Model):

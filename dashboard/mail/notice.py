@@ -9,7 +9,9 @@ from collectors.identity.keys import group_by
 from collectors.identity.names import template_of
 from collectors.output.columns import printable, shorten
 from collectors.rules.findings import plural
-from dashboard.alerts.groups import Group
+from dashboard.alerts.authors import is_cause_certain, merged_authors
+from dashboard.alerts.groups import Group, topics_of
+from dashboard.alerts.relapses import earlier_alert
 from dashboard.history.models import Run
 from dashboard.jobs.models import Batch, Job
 from dashboard.projects.models import Commit, Project
@@ -42,6 +44,7 @@ class Notice(msgspec.Struct, kw_only=True):
     fixed: list[Item]
     warnings: list[Item]
     unlisted: int = 0
+    topics: list[str] = []
 
 
 def notice_of(
@@ -53,14 +56,16 @@ def notice_of(
     advice_jobs: dict[tuple[int, str], int],
 ) -> Notice:
     is_backfill = batch is not None and batch.kind == Batch.Kind.BACKFILL
+    answered = [*(it.lead for it in fixed), *(earlier_alert(it.lead) for it in failing[:MAX_ITEMS])]
     return Notice(
         subject=one_line(_subject(project, is_backfill, failing, fixed)),
         message_id=message_id(),
-        references=list(dict.fromkeys(it.lead.thread_id for it in fixed if it.lead.thread_id))[:10],
+        references=list(dict.fromkeys(it.thread_id for it in answered if it and it.thread_id))[:10],
         is_backfill=is_backfill,
         failing=[_failing(it, is_backfill, advice_jobs) for it in failing[:MAX_ITEMS]],
         fixed=[_fixed(it) for it in fixed[:MAX_ITEMS]],
         warnings=[item for run in warned for item in _warnings(run)][:MAX_ITEMS],
+        topics=topics_of([*failing, *fixed]),
         unlisted=sum(len(groups[MAX_ITEMS:]) for groups in (failing, fixed)),
     )
 
@@ -80,23 +85,27 @@ def listing(names: list[str]) -> str:
 
 def _subject(project: Project, is_backfill: bool, failing: list[Group], fixed: list[Group]) -> str:
     if not failing:
-        # Some mail programs thread by the subject, whatever the headers say.
-        earlier = next((it.lead.thread_subject for it in fixed if it.lead.thread_subject), "")
-        return (
-            f"Re: {earlier}"
-            if earlier
-            else f"[{project}] Fixed: {listing([it.title for it in fixed])}" * bool(fixed)
-        )
-    kernels = listing([it.name if it.kernels > 1 else it.lead.kernel or it.title for it in failing])
+        return f"[{project}] Fixed: {_kernels(fixed)} ({_rules(fixed)})" if fixed else ""
+    kernels = _kernels(failing)
     if is_backfill:
         return f"[{project}] History measured, {plural(len(failing), 'alert')} open: {kernels}"
-    lead, rules = failing[0].lead, ", ".join(dict.fromkeys(it.lead.rule for it in failing))
+    lead = failing[0].lead
     since = "with the new toolchain" if lead.cause == "toolchain" else f"since {lead.first_commit}"
-    return f"[{project}] Failing {since}: {kernels} ({rules})"
+    verb = "Failing again" if earlier_alert(lead) else "Failing"
+    return f"[{project}] {verb} {since}: {kernels} ({_rules(failing)})"
+
+
+def _kernels(groups: list[Group]) -> str:
+    return listing([it.name if it.kernels > 1 else it.lead.kernel or it.title for it in groups])
+
+
+def _rules(groups: list[Group]) -> str:
+    return ", ".join(dict.fromkeys(it.lead.rule for it in groups))
 
 
 def _failing(group: Group, is_backfill: bool, advice_jobs: dict[tuple[int, str], int]) -> Item:
-    lead = group.lead
+    lead, earlier = group.lead, earlier_alert(group.lead)
+    merged = listing([it.name for it in merged_authors(group)]) if is_cause_certain(group) else ""
     doubt = {0: "That is the oldest commit measured, so the cause may be older.", 1: ""}.get(
         group.suspects,
         f"The cause may also be one of the {group.suspects - 1:,} before it, which gave no result.",
@@ -106,6 +115,11 @@ def _failing(group: Group, is_backfill: bool, advice_jobs: dict[tuple[int, str],
         ("Source", lead.place),
         ("Since", _described(lead.first_commit)),
         ("", "" if lead.cause == "toolchain" else doubt),
+        ("", merged and f"It merges commits by {merged}."),
+        (
+            "Again",
+            f"{earlier.fix_commit} had fixed it: {site_url()}{earlier.get_absolute_url()}" if earlier else "",
+        ),
         ("Cause", lead.cause_note),
         ("Commit", site_url() + lead.first_commit.get_absolute_url()),
     ]
@@ -126,9 +140,9 @@ def _fixed(group: Group) -> Item:
 
 
 def _authors(group: Group) -> list[str]:
-    """Nobody is told that their commit broke it unless that is certain."""
-    is_certain = group.suspects == 1 and group.lead.cause in ("", "code")
-    return [group.lead.first_commit.author_email] if is_certain else []
+    if not is_cause_certain(group):
+        return []
+    return [group.lead.first_commit.author_email, *(it.address for it in merged_authors(group))]
 
 
 def _item(group: Group, facts: list[tuple[str, str]]) -> Item:

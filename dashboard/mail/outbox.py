@@ -1,7 +1,5 @@
 """Put mail in the outbox, and send what is due."""
 
-import smtplib
-
 from django.conf import settings
 from django.core.mail import EmailMultiAlternatives
 from django.core.mail.backends.smtp import EmailBackend
@@ -9,6 +7,7 @@ from django.core.mail.backends.smtp import EmailBackend
 from dashboard.mail.models import Mail
 from dashboard.mail.notice import message_id, one_line
 from dashboard.mail.readers import unsubscribe_url
+from dashboard.mail.refusals import explain, is_permanent
 from dashboard.outbox.sending import TIMEOUT_SECONDS, DeliveryError, Kept, send_due
 from dashboard.projects.models import Project
 
@@ -47,11 +46,4 @@ def _deliver(mail: Mail) -> None:
     try:
         message.send()
     except (OSError, ValueError) as error:
-        raise DeliveryError(f"{server.host}: {error}", is_permanent=_is_permanent(error)) from None
-
-
-def _is_permanent(error: Exception) -> bool:
-    """A refusal of this message. A wrong password or sender is the server's state, and can be mended."""
-    if isinstance(error, smtplib.SMTPRecipientsRefused):
-        return all(code >= 500 for code, _ in error.recipients.values())
-    return isinstance(error, smtplib.SMTPDataError) and error.smtp_code >= 500
+        raise DeliveryError(f"{server.host} {explain(error)}", is_permanent=is_permanent(error)) from None

@@ -36,8 +36,27 @@ def readers(project: Project, authors: Iterable[str] = ()) -> dict[str, str]:
     return {address: level for address, level in found.values() if level != Level.NOTHING}
 
 
+def notify_warnings(project: Project) -> list[str]:
+    """Return a sentence for each address in `notify` whose owner has asked for no mail."""
+    reached = {address.lower() for address in readers(project)}
+    left_at = dict(project.unsubscriptions.values_list("address", "created_at"))
+    warnings = []
+    for address in project.notify:
+        if address.lower() not in reached:
+            warnings.append(
+                f'{address} has unsubscribed, and gets no mail until its owner chooses a level under "Email me".'
+            )
+        elif when := left_at.get(address.lower()):
+            warnings.append(
+                f"{address} unsubscribed on {when:%Y-%m-%d}. Since it is listed, it gets mail again."
+            )
+    return warnings
+
+
 def subscribe(project: Project, user: User, level: str) -> None:
     Subscription.objects.update_or_create(project=project, user=user, defaults={"level": level})
+    if level != Level.NOTHING:
+        project.unsubscriptions.filter(address=user.email.lower()).delete()
 
 
 def unsubscribe_url(project: Project, address: str) -> str:
@@ -60,6 +79,7 @@ def unsubscribe(project: Project, address: str) -> None:
     project.refresh_from_db()
     project.notify = [it for it in project.notify if it.lower() != address.lower()]
     project.save(update_fields=["notify"])
+    project.unsubscriptions.update_or_create(address=address.lower())
     for user in User.objects.filter(email__iexact=address):
         subscribe(project, user, Level.NOTHING)
     project.mail.filter(recipient__iexact=address, state="queued").update(

@@ -21,6 +21,7 @@ WAIT_FOR_ADVICE = timedelta(minutes=5)
 def send_notice(project: Project, notice: Notice) -> None:
     authors = [address for item in (*notice.failing, *notice.fixed) for address in item.authors]
     is_held = _awaits_advice(notice)
+    release_held(project, before=notice)
     # With nobody to tell, it is still kept for the site's own list.
     for address, level in (readers(project, authors) or {"": Level.FAILURES.value}).items():
         own = msgspec.structs.replace(
@@ -35,6 +36,7 @@ def send_notice(project: Project, notice: Notice) -> None:
                 or one_line(f"[{project}] {plural(len(own.warnings), 'new warning')}: {names}"),
                 message_id=own.message_id,
                 references=" ".join(own.references),
+                topics=own.topics,
                 held_notice=msgspec.to_builtins(own) if is_held else None,
                 due_at=timezone.now() + WAIT_FOR_ADVICE * is_held,
             )
@@ -42,13 +44,20 @@ def send_notice(project: Project, notice: Notice) -> None:
             mail.save()
 
 
-def release_held(project: Project) -> None:
-    """Mail waits a little for its advice."""
+def release_held(project: Project, before: Notice | None = None) -> None:
+    """Mail waits a little for its advice, but not once there is later news of its alerts."""
     held = project.mail.filter(state=Mail.State.QUEUED, tries=0, held_notice__isnull=False)
     for mail in held:
         notice = msgspec.convert(mail.held_notice, Notice)
         _write(mail, notice)
-        ready = {} if _awaits_advice(notice) else {"held_notice": None, "due_at": timezone.now()}
+        is_overtaken = before and (
+            set(before.topics) & set(mail.topics) or mail.message_id in before.references
+        )
+        ready = (
+            {}
+            if _awaits_advice(notice) and not is_overtaken
+            else {"held_notice": None, "due_at": timezone.now()}
+        )
         held.filter(pk=mail.pk).update(body=mail.body, html=mail.html, **ready)
 
 

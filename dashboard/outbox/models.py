@@ -1,3 +1,5 @@
+from typing import Self
+
 from django.db import models
 from django.utils import timezone
 
@@ -21,3 +23,27 @@ class Outgoing(models.Model):
     class Meta:
         abstract = True
         indexes = [models.Index(fields=["state", "due_at"])]
+
+    def waits_for(self) -> "Outgoing | None":
+        """Return an unsent row that must arrive before this one."""
+        return None
+
+
+class Message(Outgoing):
+    """Those that share a topic reach each receiver in the order in which they were written."""
+
+    topics = models.JSONField(default=list)  # the alerts and pull requests that it is about
+
+    class Meta(Outgoing.Meta):
+        abstract = True
+
+    def to_same_receiver(self) -> "models.QuerySet[Self]":
+        """Return the receiver's messages, without their texts."""
+        raise NotImplementedError
+
+    def follows(self, earlier: Self) -> bool:
+        return not set(self.topics).isdisjoint(earlier.topics)
+
+    def waits_for(self) -> Outgoing | None:
+        unsent = self.to_same_receiver().filter(state=self.State.QUEUED, pk__lt=self.pk)
+        return next(filter(self.follows, unsent.order_by("-pk")), None)

@@ -9,17 +9,20 @@ from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
 from django.conf import settings
+from django.db import InterfaceError, OperationalError
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from collectors.errors import BoundwatchError
 from collectors.output.columns import printable
+from dashboard.operations.logs import described
 from dashboard.outbox.models import Outgoing
 
 logger = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 30
 TURN_SECONDS = 5  # after which a receiver's next message gives way to other receivers
+DATABASE_OUTAGES = (InterfaceError, OperationalError)  # any other error may be one row's alone
 
 _Row = TypeVar("_Row", bound=Outgoing)
 _LONGEST_PAUSE_SECONDS, _LONGEST_ASKED_PAUSE_SECONDS = 300, 6 * 3600
@@ -52,6 +55,9 @@ def send_due(rows: QuerySet[_Row], send: Callable[[_Row], None], seconds: float 
         # Claimed by moving it into the future: if we die while sending, it comes due again.
         # Not by `rows`, whose filter a failure may change, as when it pauses a forge.
         same = rows.model._default_manager.filter(pk=pk, state=Outgoing.State.QUEUED, version=row.version)
+        if earlier := row.waits_for():
+            same.update(due_at=earlier.due_at)
+            continue
         lease = timezone.now() + timedelta(seconds=4 * TIMEOUT_SECONDS)
         if not same.filter(tries=row.tries).update(tries=F("tries") + 1, due_at=lease):
             continue
@@ -66,6 +72,11 @@ def again() -> dict[str, object]:
     now = timezone.now()
     fresh = {"state": Outgoing.State.QUEUED, "tries": 0, "note": "", "due_at": now, "created_at": now}
     return {**fresh, "version": F("version") + 1}
+
+
+def sooner() -> dict[str, object]:
+    """The fields that make a row due now, and keep the record of its tries."""
+    return {"state": Outgoing.State.QUEUED, "due_at": timezone.now()}
 
 
 def pause_seconds(failures: int) -> float:
@@ -92,7 +103,15 @@ def _try(row: _Row, send: Callable[[_Row], None]) -> tuple[Outgoing.State, str, 
     except Kept as reason:
         return Outgoing.State.KEPT, str(reason), 0
     except DeliveryError as error:
-        is_final = error.is_permanent or timezone.now() - row.created_at > _GIVE_UP_AFTER
-        pause = max(error.wait_seconds, pause_seconds(row.tries))
-        return Outgoing.State.FAILED if is_final else Outgoing.State.QUEUED, str(error), pause
+        return _after_failure(row, error)
+    except DATABASE_OUTAGES:
+        raise
+    except Exception as error:  # a fault of ours with this row must not hold up the next
+        return _after_failure(row, DeliveryError(f"Boundwatch could not send it. {described(error)}"))
     return Outgoing.State.SENT, "", 0
+
+
+def _after_failure(row: Outgoing, error: DeliveryError) -> tuple[Outgoing.State, str, float]:
+    is_final = error.is_permanent or timezone.now() - row.created_at > _GIVE_UP_AFTER
+    pause = max(error.wait_seconds, pause_seconds(row.tries))
+    return Outgoing.State.FAILED if is_final else Outgoing.State.QUEUED, str(error), pause

@@ -7,6 +7,7 @@ from dashboard.accounts.roles import Role
 from dashboard.alerts import actions
 from dashboard.alerts.groups import find_alert, find_alerts, group_of, groups_of
 from dashboard.alerts.models import AlertEvent
+from dashboard.alerts.relapses import earlier_alert, relapse_of
 from dashboard.forges.links import commit_link
 from dashboard.jobs.later import ADVISABLE, alert_advice
 from dashboard.pages.export import export, wants_export
@@ -69,6 +70,8 @@ def alert(visit: ProjectVisit, alert_id: str) -> HttpResponse:
         forge_link=commit_link(visit.project, lead.first_commit.sha),
         page=page_of(visit, group.alerts),
         events=[(own[0], len(own)) for own in alike.values()],
+        earlier=earlier_alert(lead),
+        relapse=relapse_of(lead),
         advice=advice,
         advice_job=job,
         is_advisable=lead.rule in ADVISABLE,

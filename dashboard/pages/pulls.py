@@ -2,6 +2,7 @@ from django.http import HttpResponse
 
 from dashboard.accounts.roles import Role
 from dashboard.forges.links import commit_link, pull_link
+from dashboard.forges.statuses import status_warning
 from dashboard.history.browsing import STATUSES
 from dashboard.history.compare import compare
 from dashboard.history.models import Run
@@ -55,6 +56,7 @@ def pull(visit: ProjectVisit, number: str, sha: str = "") -> HttpResponse:
         result=result,
         forge_link=pull_link(visit.project, pull.number),
         commit_link=commit_link(visit.project, pull.head.sha),
+        status_warning=status_warning(pull),
         jobs=live_jobs(pull.head, pull.base),
         config_cards=cards_of(result.config_findings),
         builds=[

@@ -1,5 +1,6 @@
 """Look at a repository and its pull requests: when a webhook asks, and now and then in case one was missed."""
 
+import logging
 from datetime import timedelta
 
 from django.db.models import F, Q
@@ -9,10 +10,13 @@ from collectors.errors import GitError
 from dashboard.forges.client import ForgeError
 from dashboard.forges.models import Forge
 from dashboard.forges.outbox import awake, note_trouble
+from dashboard.forges.pipelines import follow_pipelines
 from dashboard.outbox.sending import pause_seconds
 from dashboard.projects.models import Project
 from dashboard.projects.sync import fetch_branch, sync
 from dashboard.pulls.sync import Listing, list_pulls, sync_pulls
+
+logger = logging.getLogger(__name__)
 
 
 def due_projects() -> list[Project]:
@@ -50,6 +54,10 @@ def look_at(project: Project) -> None:
             sync_pulls(project, forge, listing)
     except GitError as fault:
         error = str(fault)
+    if error and error != project.fetch_error:
+        logger.warning("%s cannot be brought up to date, and will be tried again. %s", project, error)
+    elif project.fetch_error and not error:
+        logger.info("%s is up to date again.", project)
     row.update(fetched_at=timezone.now(), fetch_error=error)
     if was_asked and not error and (listing or not forge):
         row.filter(fetch_due_at=retry_at).update(fetch_due_at=None)
@@ -60,6 +68,7 @@ def _list(forge: Forge) -> Listing | None:
         return None
     try:
         listing = list_pulls(forge)
+        follow_pipelines(forge)
     except ForgeError as error:
         note_trouble(forge, error, 1)
         return None

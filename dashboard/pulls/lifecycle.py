@@ -10,7 +10,7 @@ from dashboard.history.models import Blob
 from dashboard.history.settle import settle
 from dashboard.jobs.configs import config_of, is_held_to_base
 from dashboard.jobs.models import Batch, Job
-from dashboard.jobs.planning import cancel_commit, lacks_a_result, new_batch, plan_commit, trust
+from dashboard.jobs.planning import NOT_MEASURED, cancel_commit, lacks_a_result, new_batch, plan_commit, trust
 from dashboard.projects.graph import first_parent_line, track_commits
 from dashboard.projects.models import Commit, Project
 from dashboard.pulls.models import Pull
@@ -75,7 +75,10 @@ def _start(pull: Pull) -> None:
     is_held = pull.is_fork and not is_ours
     if is_held and (not base or pull.needs_approval):
         head.trusted_sha = base.sha if base else head.sha
-        head.save(update_fields=["trusted_sha"])
+        # It was closed or replaced while it waited, and is back.
+        if base and head.problem.startswith(NOT_MEASURED):
+            head.problem, head.status = "", "pending"
+        head.save(update_fields=["trusted_sha", "problem", "status"])
         if not base:
             cancel_commit(head, f"it shares no commit with {pull.target}.")
         return

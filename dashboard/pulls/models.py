@@ -34,6 +34,7 @@ class Pull(models.Model):
     summary = models.TextField(blank=True)
     packed_result = models.BinaryField(default=b"")
     updated_at = models.DateTimeField(default=timezone.now)
+    asked_at = models.DateTimeField(null=True)  # when the forge was last asked whether it still exists
 
     class Meta:
         constraints = [

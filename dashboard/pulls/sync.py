@@ -5,20 +5,24 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db import transaction
+from django.db.models import F
 from django.utils import timezone
 
 from collectors.checkouts.git import merge_base
-from collectors.errors import GitError
+from collectors.errors import BoundwatchError, GitError
 from collectors.output.columns import printable
-from dashboard.forges.client import PAGE_SIZE, PullInfo
+from dashboard.forges.client import ForgeError, PullInfo
 from dashboard.forges.models import Forge
 from dashboard.history.settle import settle
 from dashboard.jobs.configs import config_of
+from dashboard.operations.logs import described
+from dashboard.outbox.sending import DATABASE_OUTAGES
 from dashboard.projects.models import Project
 from dashboard.pulls.lifecycle import close, move_to
 from dashboard.pulls.models import Pull
 
 _MAX_PAGES = 40
+_UNLISTED_AT_A_TIME = 5
 # A repository can have hundreds of old ones open. Each is taken up when somebody next touches it.
 _FORGOTTEN_AFTER = timedelta(days=14)
 
@@ -26,6 +30,7 @@ _FORGOTTEN_AFTER = timedelta(days=14)
 class Listing(NamedTuple):
     pulls: list[PullInfo]
     newest: datetime | None
+    deleted: tuple[int, ...] = ()
 
 
 def list_pulls(forge: Forge) -> Listing:
@@ -36,10 +41,34 @@ def list_pulls(forge: Forge) -> Listing:
     since = forge.listed_at or min([timezone.now() - _FORGOTTEN_AFTER, *known])
     for page in range(1, _MAX_PAGES + 1):
         pulls = client.pulls(page)
+        # A short page is not always the last: an item may be left out, or the forge may allow fewer.
+        is_last = all(it.number in found for it in pulls) or pulls[-1].updated_at < since
         found = {it.number: it for it in pulls} | found
-        if len(pulls) < PAGE_SIZE or pulls[-1].updated_at < since:
+        if is_last:
             break
-    return Listing(list(found.values()), max((it.updated_at for it in found.values()), default=None))
+    newest = max((it.updated_at for it in found.values()), default=None)
+    unlisted = _ask_for_unlisted(forge, list(found))
+    deleted = tuple(number for number, info in unlisted.items() if info is None)
+    return Listing([*found.values(), *filter(None, unlisted.values())], newest, deleted)
+
+
+def _ask_for_unlisted(forge: Forge, listed: list[int]) -> dict[int, PullInfo | None]:
+    """No list tells of a deletion, so the open ones that it lacks are asked for by number, in turns."""
+    client, answers = forge.client(), {}
+    rows = forge.project.pulls.filter(state=Pull.State.OPEN, queue_ref="").exclude(number__in=listed)
+    turn = rows.order_by(F("asked_at").asc(nulls_first=True), "pk")[:_UNLISTED_AT_A_TIME]
+    for number in turn.values_list("number", flat=True):
+        try:
+            answers[number] = client.pull(number)
+        except ForgeError as error:
+            if client.is_down(error):
+                raise
+        if answers.get(number, True):  # a deleted one stays first in line until it is closed
+            rows.filter(number=number).update(asked_at=timezone.now())
+    # There may be more where those were.
+    if None in answers.values():
+        forge.project.ask_for_fetch()
+    return answers
 
 
 def sync_pulls(project: Project, forge: Forge, listing: Listing) -> None:
@@ -54,8 +83,14 @@ def sync_pulls(project: Project, forge: Forge, listing: Listing) -> None:
         row = project.pulls.filter(queue_ref=queue_ref).first() if queue_ref else rows.get(info.number)
         try:
             _sync_pull(project, forge, info, queue_ref, row, branches.get(info.target, ""))
-        except GitError as error:
-            faults.append(f"Pull request #{info.number}: {error}")
+        except DATABASE_OUTAGES:
+            raise
+        except Exception as error:
+            cause = error if isinstance(error, BoundwatchError) else described(error)
+            faults.append(f"Pull request #{info.number}: {cause}")
+    for pull in project.pulls.filter(queue_ref="", number__in=listing.deleted):
+        _close(project, pull, Pull.State.CLOSED)
+        forge.writes.filter(target=f"#{pull.number}").delete()
     for entry in project.pulls.filter(state=Pull.State.OPEN).exclude(queue_ref=""):
         if entry.queue_ref not in branches:
             _close(project, entry, Pull.State.CLOSED)

@@ -24,6 +24,7 @@ class MailRecord(TypedDict):
     state: str
     note: str
     created_at: datetime
+    id: int
 
 
 class DeliveryRecord(TypedDict):

@@ -79,6 +79,8 @@ urlpatterns = [
     path("p/<slug:slug>/", include(_PROJECT)),
     path("workers/", workers.workers, name="workers"),
     path("mail/", mail.outbox, name="outbox"),
+    path("mail/resend/", mail.resend_all, name="resend-all-mail"),
+    re_path(rf"^mail/{_number('mail_id')}/resend/$", mail.resend, name="resend-mail"),
     path("unsubscribe/<str:token>", mail.unsubscribe, name="unsubscribe"),
     path("people/", account.people, name="people"),
     path("account/", account.account, name="account"),

@@ -42,6 +42,16 @@ install_boundwatch() {
     command -v hipcc >/dev/null || [[ -x /opt/rocm/bin/hipcc ]] || env -u BOUNDWATCH_TOKEN "$boundwatch" toolkit
 }
 
+# Python's images have make and g++, but neither of these.
+install_cmake() {
+    local missing=() tool
+    [[ $(repo ls-files -- ':/*CMakeLists.txt' 2>/dev/null) ]] || return 0
+    for tool in cmake ninja; do command -v $tool >/dev/null || missing+=("$tool"); done
+    ((${#missing[@]})) || return 0
+    env -u BOUNDWATCH_TOKEN "$source/.venv/bin/python" -m pip install --quiet --disable-pip-version-check "${missing[@]}"
+    export PATH=$PATH:$source/.venv/bin
+}
+
 switch_to() {
     repo checkout --quiet --detach "$1" && repo submodule --quiet update --recursive
 }
@@ -87,12 +97,15 @@ fetch_base() {
 }
 
 [[ -d $directory ]] || fail "There is no folder \"$directory\"."
+trust_checkout
 case ${BOUNDWATCH_CI_INSTALL:-true} in
-    true) install_boundwatch ;;
+    true)
+        install_boundwatch
+        install_cmake
+        ;;
     false) command -v boundwatch >/dev/null || fail "boundwatch is not on PATH, and install is false." ;;
     *) fail "install must be true or false." ;;
 esac
-trust_checkout
 
 options=("--markdown=$reports/boundwatch.md" "--sarif=$reports/boundwatch.sarif" "--junit=$reports/boundwatch.xml")
 if [[ ${BOUNDWATCH_CI_HEAD:-} ]]; then

@@ -7,6 +7,7 @@ on:
     branches: [main]
 
 permissions:
+  actions: read # upload-sarif needs it in a private repository
   contents: read
   security-events: write
 
@@ -22,6 +23,7 @@ jobs:
         with:
           url: ${{ vars.BOUNDWATCH_URL }}
           token: ${{ secrets.BOUNDWATCH_TOKEN }}
+      # Leave this step out where code scanning is off, as it is in a private repository unless you pay for it.
       - if: ${{ !cancelled() && steps.boundwatch.outputs.status != 'error' && github.event_name == 'push' }}
         uses: github/codeql-action/upload-sarif@v4
         with:

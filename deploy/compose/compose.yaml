@@ -93,6 +93,10 @@ services:
     image: boundwatch-worker-cuda
     pull_policy: build
     build: {context: ../.., dockerfile: deploy/images/worker-cuda.Dockerfile}
+    # It mounts a spare /proc, since NVIDIA's runtime covers part of the first, and then gives up all of these.
+    entrypoint: [/opt/boundwatch/bin/start-worker.sh, tini, --]
+    user: "0:10001"
+    cap_add: [SYS_ADMIN, SETUID, SETGID, SETPCAP]
     command: [boundwatch, worker, --gpu, "0"]
     deploy:
       resources:

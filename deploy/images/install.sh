@@ -16,3 +16,4 @@ python3 -m venv /opt/boundwatch
 groupadd --gid 10001 boundwatch
 useradd --uid 10001 --gid 10001 --home-dir /var/lib/boundwatch --no-create-home boundwatch
 install -d -o boundwatch -g boundwatch -m 700 /var/lib/boundwatch
+install -m 755 "$source/deploy/images/start-worker.sh" /opt/boundwatch/bin/

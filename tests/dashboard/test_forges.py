@@ -44,6 +44,7 @@ def deliver(client, kind, event, payload, secret=None):
         ("github", "merge_group", "merge-group-checks-requested"),
         ("gitlab", "Push Hook", None),
         ("gitlab", "Merge Request Hook", None),
+        ("gitlab", "Pipeline Hook", None),
         ("gitea", "pull_request", None),
     ],
 )
@@ -52,7 +53,7 @@ def test_a_webhook_is_verified_and_answered_with_no_call_to_git_or_the_forge(
 ):
     Forge.objects.update(kind=kind)
     payload = webhook_payload(schema) if schema else {"commits": ["x" * 3_000_000]}  # above Django's own cap
-    for module, name in ((subprocess, "Popen"), (httpx, "request")):
+    for module, name in ((subprocess, "Popen"), (httpx, "stream")):
         monkeypatch.setattr(module, name, lambda *_, **__: pytest.fail("it made a call"))
     assert (deliver(client, kind, event, payload, "wrong"), Project.objects.get().fetch_due_at) == (403, None)
     assert Forge.objects.get().heard_at is None
@@ -195,7 +196,9 @@ def test_disconnecting_leaves_nothing_pending_and_connecting_again_keeps_the_one
     fixed, tip = green.work().push(1, GOOD), green.commit()
     green.look()
     admin_client.post("/p/project/settings/forge/disconnect/")
-    assert green.forge.states(fixed) == green.forge.states(tip, "boundwatch/branch") == ["pending", "failed"]
+    assert (
+        green.forge.states(fixed) == green.forge.states(tip, "boundwatch/branch") == ["pending", "canceled"]
+    )
     green.work().connect(green.forge)
     settle_leftovers()
     (comment,) = green.look().forge.bodies(1)
@@ -204,7 +207,7 @@ def test_disconnecting_leaves_nothing_pending_and_connecting_again_keeps_the_one
 
 def test_a_forge_that_is_away_can_still_be_disconnected(green):
     green.push(1)
-    green.look().forge.faults.append((503, {}))
+    green.look().forge.faults += [(503, {})] * 2
     assert (disconnect(green.project), Forge.objects.exists()) == (1, False)
 
 

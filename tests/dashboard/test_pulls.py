@@ -113,14 +113,14 @@ def test_a_newer_push_cancels_the_older_ones_jobs_and_leaves_nothing_pending(gre
     new = green.look().push(1, GOOD, start=start)
     green.work()
     assert old not in {sha for _, sha in green.built}
-    assert [green.forge.states(it)[-1] for it in (old, new)] == ["failed", "success"]
+    assert [green.forge.states(it)[-1] for it in (old, new)] == ["canceled", "success"]
 
 
 def test_closing_it_cancels_its_jobs_and_reopening_measures_it(green):
     sha = green.push(1)
     green.look().close(1)
     green.repo.git("branch", "--delete", "--force", "topic-1")
-    assert (len(green.work().built), green.forge.states(sha)[-1]) == (1, "failed")
+    assert (len(green.work().built), green.forge.states(sha)[-1]) == (1, "canceled")
     green.repo.git("branch", "topic-1", sha)
     green.close(1, "open")
     assert green.work().forge.states(sha)[-1] == "success"
@@ -241,7 +241,7 @@ def test_a_fork_waits_for_approval_of_that_exact_commit(green):
     assert green.work().forge.states(second)[-1] == "success"
     assert green.forge.statuses[-1]["ref"] == "refs/merge-requests/1/head"
     third = green.push(1, is_fork=True)
-    assert (green.work().forge.states(third), green.forge.states(first)[-1]) == (["pending"], "failed")
+    assert (green.work().forge.states(third), green.forge.states(first)[-1]) == (["pending"], "canceled")
 
 
 def test_a_commit_that_no_branch_holds_is_a_strangers_whatever_the_forge_says(green):

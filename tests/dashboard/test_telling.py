@@ -92,7 +92,10 @@ def test_the_mail_has_text_and_html_and_its_fix_is_in_the_same_thread(passing, s
     html = alarm.get_body("html").get_content()
     assert ("k&lt;script&gt; on h100" in html, "<img" in html) == (True, False)
     assert "<img src=x> é" in alarm.get_body("plain").get_content()
-    assert (fix["In-Reply-To"], fix["Subject"]) == (alarm["Message-ID"], f"Re: {alarm['Subject']}")
+    assert (fix["In-Reply-To"], fix["Subject"]) == (
+        alarm["Message-ID"],
+        "[project] Fixed: k<script> (registers)",
+    )
     assert "These are fixed" in fix.get_body("plain").get_content()
     # As a mail program reads it: with no cookie, and from the header's raw text.
     link = re.fullmatch(r"\s*<(\S+)>", dict(alarm.raw_items())["List-Unsubscribe"])[1]

@@ -15,6 +15,7 @@ from dashboard.operations.doctor.diagnosis import Diagnosis, Level
 from workers.container import parse_container
 from workers.limits import Limits, size_text
 from workers.node import Node
+from workers.procfs import proc_warning
 from workers.runner import Runner
 from workers.sandbox import why_no_sandbox
 from workers.usage import disk_trouble
@@ -85,7 +86,10 @@ def builds(is_needed: bool, must_isolate: bool, container: str | None) -> Iterat
         except BoundwatchError as error:
             yield Diagnosis(level, "sandbox", str(error), "Mend that: until then a worker here takes no job.")
             return
-    if runner.sandbox:
+    if runner.sandbox == "bubblewrap" and (warning := proc_warning()):
+        found, _, remedy = warning.partition(". ")
+        yield Diagnosis("warn", "sandbox", f"An empty job runs, but {found}", f"{remedy}.")
+    elif runner.sandbox:
         yield Diagnosis("ok", "sandbox", f"An empty job runs under {runner.sandbox}")
     found = ", ".join(f"{tool.name} {tool.version}" for tool in tools)
     if not {"nvcc", "hipcc"} & {tool.name for tool in tools}:

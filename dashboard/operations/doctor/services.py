@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from django.core.mail.backends.smtp import EmailBackend
 
 from collectors.errors import ConfigError
+from dashboard.mail.refusals import explain
 from dashboard.operations.doctor.diagnosis import Diagnosis
 from dashboard.site import environment
 from workers.app import make_app
@@ -42,7 +43,7 @@ def mail_server() -> Iterator[Diagnosis]:
             backend.connection.ehlo_or_helo_if_needed()
     except (OSError, ValueError) as error:
         remedy = "Start it, or mend BOUNDWATCH_EMAIL_URL. Meanwhile mail waits in the outbox."
-        yield Diagnosis("fail", "smtp", f"{address} cannot be used: {error}", remedy)
+        yield Diagnosis("fail", "smtp", f"{address} {explain(error)}".rstrip("."), remedy)
     else:
         yield Diagnosis(
             "ok", "smtp", f"{address} answers{', and takes the login' if server.username else ''}"

@@ -15,7 +15,9 @@ from dashboard.pages.guards import ACT, FORM, ProjectVisit, project_page
 
 
 class _Connection(forms.Form):
-    kind = forms.ChoiceField(label="Forge", choices=[(name, kind.title) for name, kind in KINDS.items()])
+    kind = forms.ChoiceField(
+        label="Forge", choices=[("", "Choose one"), *((name, kind.title) for name, kind in KINDS.items())]
+    )
     url = forms.CharField(
         label="Address", max_length=500, help_text="Of its pages, such as https://github.com."
     )

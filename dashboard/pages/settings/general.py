@@ -6,6 +6,7 @@ from collectors.errors import ConfigError
 from dashboard.accounts.granting import tokens_of
 from dashboard.accounts.models import Token
 from dashboard.accounts.roles import Role
+from dashboard.mail.readers import notify_warnings
 from dashboard.pages.forms import submit
 from dashboard.pages.guards import ACT, FORM, ProjectVisit, project_page
 from dashboard.projects.models import Project
@@ -72,7 +73,12 @@ def general(visit: ProjectVisit) -> HttpResponse:
     page = site_url() + project.get_absolute_url()
     badge = f"[![Boundwatch]({site_url()}{visit.url('badge')})]({page})"
     return visit.render(
-        "settings/general", 400 if form.errors else 200, tab="settings", form=form, badge=badge
+        "settings/general",
+        400 if form.errors else 200,
+        tab="settings",
+        form=form,
+        badge=badge,
+        notify_warnings=notify_warnings(project),
     )
 
 

@@ -23,6 +23,11 @@
     }
   });
 
+  document.addEventListener("submit", (event) => {
+    const question = event.target.dataset.confirm;
+    if (question && !confirm(question)) event.preventDefault();
+  });
+
   // Another commit has other builds and toolchains.
   document.addEventListener("input", ({ target }) => {
     for (const field of target.dataset.resets ? document.getElementsByName(target.dataset.resets) : []) field.disabled = true;

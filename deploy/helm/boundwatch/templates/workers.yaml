@@ -4,6 +4,7 @@
 {{- $pool := mergeOverwrite (deepCopy $.Values.workerDefaults) $own }}
 {{- $labels := include "boundwatch.labels" (list $ (printf "worker-%s" $poolName)) }}
 {{- $gpu := get (dict "cuda" "nvidia.com/gpu" "rocm" "amd.com/gpu") $pool.platform }}
+{{- $needsSpareProc := and $pool.sandbox $pool.gpu (eq $pool.platform "cuda") }}
 {{- $resources := deepCopy $pool.resources }}
 {{- $tolerations := $pool.tolerations }}
 {{- $env := dict "BOUNDWATCH_URL" (printf "http://%s-site:8000" $name) "BOUNDWATCH_REQUIRE_SANDBOX" $pool.sandbox }}
@@ -45,6 +46,10 @@ spec:
       containers:
         - name: worker
           image: {{ include "boundwatch.image" (list $ (printf "worker-%s" $pool.platform)) }}
+          {{- if $needsSpareProc }}
+          # It mounts a spare /proc, since NVIDIA's runtime covers part of the first, and then gives up root.
+          command: [/opt/boundwatch/bin/start-worker.sh, tini, --]
+          {{- end }}
           args:
             - boundwatch
             - worker
@@ -60,8 +65,15 @@ spec:
             {{- include "boundwatch.env" (mergeOverwrite $env $pool.env) | trim | nindent 12 }}
           resources: {{- toYaml $resources | nindent 12 }}
           securityContext:
+            {{- if $needsSpareProc }}
+            # Of the pod's own user namespace, and not of the node.
+            runAsNonRoot: false
+            runAsUser: 0
+            capabilities: {drop: [ALL], add: [SYS_ADMIN, SETUID, SETGID, SETPCAP]}
+            {{- else }}
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
+            {{- end }}
             {{- if $pool.sandbox }}
             procMount: Unmasked
             appArmorProfile: {type: Unconfined}

@@ -1,0 +1,30 @@
+"""A failure that comes back after its fix opens a new alert. These lead from one to the other."""
+
+from django.db.models import QuerySet
+
+from dashboard.alerts.models import Alert
+
+
+def earlier_alert(alert: Alert) -> Alert | None:
+    """Return the alert of the same failure that was last fixed before this one began."""
+    fixed = _alike(alert, alert.first_subject, "subject").filter(
+        fix_commit__on_branch=True, fix_commit__depth__lt=alert.first_commit.depth
+    )
+    return fixed.order_by("-fix_commit__depth").first()
+
+
+def relapse_of(alert: Alert) -> Alert | None:
+    """Return the first alert of the same failure that began after this one's fix."""
+    if not alert.fix_commit:
+        return None
+    later = _alike(alert, alert.subject, "first_subject").filter(
+        first_commit__on_branch=True, first_commit__depth__gt=alert.fix_commit.depth
+    )
+    return later.order_by("first_commit__depth").first()
+
+
+def _alike(alert: Alert, key: str, field: str) -> QuerySet[Alert]:
+    """Either may have followed its kernel through a rename, so the end of one is matched to the start of the other."""
+    return alert.project.alerts.filter(
+        build=alert.build, rule=alert.rule, device=alert.device, **{field: key}
+    )
