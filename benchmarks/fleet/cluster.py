@@ -37,7 +37,9 @@ def kill_tree(pid: int) -> None:
 
 
 class Cluster:
-    def __init__(self, folder: Path, postgres: Postgres, redis: Redis, lease_seconds: float = 60) -> None:
+    def __init__(
+        self, folder: Path, postgres: Postgres, redis: Redis, lease_seconds: float = 60, **settings: str
+    ) -> None:
         folder.mkdir()
         redis.flush()
         self.folder, self.postgres, self.redis = folder, postgres, redis
@@ -59,6 +61,8 @@ class Cluster:
             "BOUNDWATCH_HOME": str(folder / "site"),
             "BOUNDWATCH_DATABASE_URL": self._database,
             "BOUNDWATCH_LEASE_SECONDS": str(lease_seconds),
+            "BOUNDWATCH_URL": self.url,
+            **settings,
         }
 
     def start_site(self) -> None:
@@ -85,9 +89,12 @@ class Cluster:
             if process.poll() is not None:
                 raise RuntimeError(f"{name} ended by itself:\n{self.log(name)[-3000:]}")
 
-    def track(self, repository: Path, *options: str) -> None:
-        command = [*_BOUNDWATCH, "track", str(repository), "--public", *options]
-        subprocess.run(command, env=self._site_env, check=True, stdout=subprocess.DEVNULL)
+    def track(self, repository: Path | str, *options: str) -> None:
+        self.command("track", str(repository), "--public", *options)
+
+    def command(self, *arguments: str) -> str:
+        """Run one of the site's, and return what it prints."""
+        return subprocess.check_output([*_BOUNDWATCH, *arguments], env=self._site_env, text=True)
 
     def items(self, slug: str, what: str) -> list[dict[str, Any]]:
         return list(self._http.get(f"/api/v1/projects/{slug}/{what}").raise_for_status().json()["items"])

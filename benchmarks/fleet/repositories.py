@@ -4,11 +4,11 @@ import os
 import random
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from collectors.builds.toolkit import with_compilers
-from collectors.checkouts.git import git
+from collectors.checkouts.git import git, git_text
 
 Files = dict[str, bytes]
 
@@ -30,8 +30,7 @@ def make_repository(folder: Path, commits: Iterable[Files]) -> Path:
         stream += b"commit refs/heads/main\ncommitter A <a@example.invalid> %d +0000\n" % (
             1_700_000_000 + number
         )
-        stream += _data(b"Commit %d" % number) + b"deleteall\n"
-        stream += b"".join(b"M 644 inline %s\n%s" % (name.encode(), _data(it)) for name, it in files.items())
+        stream += _data(b"Commit %d" % number) + _tree(files)
     folder.mkdir(parents=True)
     git(folder, "init", "--quiet", "--bare", "--initial-branch=main")
     git(folder, "fast-import", "--quiet", stdin=stream)
@@ -65,11 +64,30 @@ def eventful_history(
                 bounds[kernel] = _REFUSED if bound == _FITS else _FITS
 
 
+def files_of(broken: Collection[str], cubins: dict[tuple[str, int], bytes]) -> Files:
+    """Return a commit in which those kernels cannot be launched."""
+    built = {f"{it}.bin": cubins[it, _REFUSED if it in broken else _FITS] for it in _KERNELS}
+    return {"boundwatch.toml": _CONFIG.encode(), **built}
+
+
+def add_commit(folder: Path, branch: str, parent: str, files: Files) -> str:
+    """Return its hash, which is the same in every run."""
+    stream = b"commit refs/heads/%s\ncommitter A <a@example.invalid> 1700000000 +0000\n" % branch.encode()
+    stream += _data(b"A change of " + branch.encode()) + b"from %s\n" % parent.encode() + _tree(files)
+    git(folder, "fast-import", "--quiet", stdin=stream)
+    return git_text(folder, "rev-parse", branch)
+
+
 def sleeping_history(count: int, seconds: float, cubin: bytes) -> Iterator[Files]:
     """Each build leaves a kernel, so that the site has a report to judge and not an error."""
     config = f'[[build]]\ncommand = "sleep {seconds} && cp k.bin k.cubin"\n'
     for _ in range(count):
         yield {"boundwatch.toml": config.encode(), "k.bin": cubin}
+
+
+def _tree(files: Files) -> bytes:
+    entries = (b"M 644 inline %s\n%s" % (name.encode(), _data(content)) for name, content in files.items())
+    return b"deleteall\n" + b"".join(entries)
 
 
 def _data(content: bytes) -> bytes:

@@ -9,9 +9,10 @@ from pathlib import Path
 import httpx
 import pytest
 
+from benchmarks.fleet.gitea import PASSWORD, REPOSITORY
 from tests.deploy.files import DEPLOY
 from tests.support.command import boundwatch
-from tests.support.gitea import PASSWORD, REPOSITORY, gitea
+from tests.support.gitea import gitea
 from tests.support.services import Inbox, wait_for
 from tests.support.site import Site, browser_page
 from tests.support.tools import need
