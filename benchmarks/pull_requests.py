@@ -115,12 +115,12 @@ class Trial:
     def _is_settled(self) -> bool:
         self.cluster.insist_on_life()
         time.sleep(1)
-        open_heads = "SELECT number, sha FROM dashboard_pull JOIN dashboard_commit c ON c.id = head_id WHERE state = 'open'"
+        pulls = "dashboard_pull JOIN dashboard_commit c ON c.id = head_id"
         wanted = {
             number: sha for number, sha in self.people.heads.items() if self.people.states[number] == "open"
         }
         return (
-            dict(self.cluster.rows(open_heads)) == wanted
+            dict(self.cluster.rows(f"SELECT number, sha FROM {pulls} WHERE state = 'open'")) == wanted
             and self._count(f"commit WHERE sha = '{self.people.tip}' AND on_branch") == 1
             and not self.cluster.jobs("queued", "running")
             and not self._count("forgewrite WHERE state = 'queued'")

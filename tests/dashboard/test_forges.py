@@ -271,3 +271,51 @@ def test_the_forge_is_guessed_from_the_repositorys_url(url, expected):
 def test_githubs_api_is_on_another_host_except_for_enterprise_server():
     urls = [GitHub(Connection(it, "")).api_url() for it in ("https://github.com", "https://git.example")]
     assert urls == ["https://api.github.com", "https://git.example/api/v3"]
+
+
+@pytest.mark.parametrize("kind", ["hub", "lab"])
+def test_a_token_that_can_only_read_fails_the_test_of_the_connection(team, kind, request, admin_client):
+    forge = request.getfixturevalue(kind)
+    team.commit()
+    team.track().connect(forge).forge.is_read_only = True
+    answer = admin_client.post("/p/project/settings/forge/test/")
+    assert (answer.status_code, "answered 403" in answer.text, "The token needs" in answer.text) == (
+        400,
+        True,
+        True,
+    )
+
+
+def test_the_test_of_the_connection_tells_of_a_status_that_is_being_refused(green, lab, admin_client):
+    lab.protected_refs = {"main"}
+    green.commit()
+    green.look()
+    assert "the last try to write" in admin_client.post("/p/project/settings/forge/test/").text
+    lab.protected_refs = set()
+    green.retry()
+    assert admin_client.post("/p/project/settings/forge/test/").status_code == 302
+
+
+def test_another_repository_is_refused_even_if_it_has_the_same_commits(green, lab):
+    other = Connection(lab.url, "other/kernels", TOKEN)
+    lab.lacks_our_commits = True
+    with pytest.raises(ConfigError, match="it lacks the first commit"):
+        connect(green.project, "gitlab", other)
+    lab.lacks_our_commits = False
+    Project.objects.update(url=f"{lab.url}/team/kernels.git")
+    with pytest.raises(ConfigError, match="is fetched from team/kernels"):
+        connect(Project.objects.get(), "gitlab", other)
+    assert Forge.objects.get().repository == "team/kernels"
+
+
+@pytest.mark.parametrize(
+    ("url", "chosen"),
+    [
+        ("https://git.example/team/kernels.git", ""),
+        ("ssh://a[b@git.example/team/kernels.git", ""),
+        ("https://codeberg.org/team/kernels.git", "gitea"),
+    ],
+)
+def test_a_kind_of_forge_is_preselected_only_if_the_host_tells(db, admin_client, url, chosen):
+    Project.objects.create(slug="project", url=url)
+    assert f'<option value="{chosen}" selected>' in admin_client.get("/p/project/settings/forge/").text

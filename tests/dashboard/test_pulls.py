@@ -244,6 +244,17 @@ def test_a_fork_waits_for_approval_of_that_exact_commit(green):
     assert (green.work().forge.states(third), green.forge.states(first)[-1]) == (["pending"], "canceled")
 
 
+@pytest.mark.parametrize("away", ["closed", "replaced"])
+def test_a_forks_commit_that_comes_back_waits_for_approval_again(green, client, away):
+    sha = green.push(1, is_fork=True)
+    green.look().close(1) if away == "closed" else green.look().push(1, is_fork=True)
+    green.look().forge.pulls[1] = Pull(1, sha, "main", True)
+    assert green.look().pull().summary == f"Waiting for a maintainer to approve {sha[:7]}"
+    assert (green.forge.states(sha)[-1], "/pulls/1/" in client.get("/p/project/").text) == ("pending", True)
+    approve(green.pull(), sha, "maintainer")
+    assert green.work().forge.states(sha)[-1] == "success"
+
+
 def test_a_commit_that_no_branch_holds_is_a_strangers_whatever_the_forge_says(green):
     green.push(1, is_fork=True)
     green.forge.pulls[1].is_fork = False

@@ -38,6 +38,8 @@ TABLE = [
     ("GET /workers/?format=json", ACCOUNTS),
     ("GET /mail/", ADMINISTRATORS),
     ("GET /mail/?format=csv", ADMINISTRATORS),
+    ("POST /mail/resend/", ADMINISTRATORS),
+    ("POST /mail/{mail_id}/resend/", ADMINISTRATORS),
     ("GET /people/", ADMINISTRATORS),
     ("GET /people/?format=csv", ADMINISTRATORS),
     ("POST /people/", ADMINISTRATORS, {"username": "new", "email": "", "password": ""}),
@@ -121,6 +123,8 @@ TABLE = [
     ("GET /api/v1/users", ADMINISTRATORS),
     ("PUT /api/v1/users/{username}", ADMINISTRATORS, {"is_administrator": True, "email": "", "password": ""}),
     ("GET /api/v1/mail", ADMINISTRATORS),
+    ("POST /api/v1/mail/resend", ADMINISTRATORS),
+    ("POST /api/v1/mail/{mail_id}/resend", ADMINISTRATORS),
     ("POST /api/v1/uploads", {"upload token"}, "upload"),
     # A project's API
     (f"GET {API}", READERS),

@@ -1,5 +1,6 @@
 """Alerts' states, and the mail and webhooks that tell of them."""
 
+import base64
 import hashlib
 import hmac
 import re
@@ -18,6 +19,7 @@ from dashboard.accounts.people import set_role
 from dashboard.alerts.actions import act
 from dashboard.fleet.presence import note_worker
 from dashboard.hooks.addresses import is_allowed
+from dashboard.hooks.events import ping
 from dashboard.hooks.sending import add_hook, deliver_hooks, deliver_to_hook, due_hooks
 from dashboard.jobs.rebuilds import plan_due_rebuilds
 from dashboard.lanes import Lanes
@@ -25,6 +27,7 @@ from dashboard.mail.outbox import deliver_due
 from dashboard.mail.readers import subscribe
 from dashboard.models import Alert, Delivery, Hook, Mail, Run
 from dashboard.site.environment import Smtp
+from tests.support.figures import config_text, launch_text
 from tests.support.http import Server
 from tests.support.services import Inbox, wait_for
 from tests.support.team import BAD, GOOD
@@ -41,6 +44,19 @@ def receiver(settings):
     settings.WEBHOOK_NETWORKS = [ip_network("127.0.0.1")]
     with Server() as server:
         yield server
+
+
+@pytest.fixture
+def inbox(settings):
+    with Inbox() as server:
+        settings.SMTP = Smtp("127.0.0.1", server.port, "", "", False, False)
+        yield server
+
+
+def news(inbox):
+    """Send what is due, and return the start of each subject so far."""
+    deliver_due()
+    return [re.match(r"\S+ (\w+( again)?)", message["Subject"])[1] for message in inbox.messages]
 
 
 def push(team, kernels, **options):
@@ -83,11 +99,9 @@ def test_each_change_of_state_keeps_who_and_why_and_outlasts_later_commits(passi
     assert story(push(passing, BAD).project.alerts.get(state="open")) == [("reopened", "")]
 
 
-def test_the_mail_has_text_and_html_and_its_fix_is_in_the_same_thread(passing, settings):
-    with Inbox() as inbox:
-        settings.SMTP = Smtp("127.0.0.1", inbox.port, "", "", False, False)
-        push(push(passing, {"k<script>": BAD}, subject="<img src=x> é"), {"k<script>": GOOD})
-        deliver_due()
+def test_the_mail_has_text_and_html_and_its_fix_is_in_the_same_thread(passing, inbox):
+    push(push(passing, {"k<script>": BAD}, subject="<img src=x> é"), {"k<script>": GOOD})
+    deliver_due()
     alarm, fix = inbox.messages
     html = alarm.get_body("html").get_content()
     assert ("k&lt;script&gt; on h100" in html, "<img" in html) == (True, False)
@@ -154,6 +168,114 @@ def test_mail_waits_a_little_for_advice_and_then_holds_it(passing, admin_client)
         True,
     ) * 3
     assert "__launch_bounds__(1024)" in admin_client.get(Alert.objects.get().get_absolute_url()).text
+
+
+def test_a_revert_does_not_overtake_the_mail_that_waits_for_advice(passing, inbox):
+    note_worker(passing.worker(), None)
+    passing.commit(BAD)
+    passing.work(jobs=1).commit(GOOD)
+    assert news(inbox) == []
+    passing.work(jobs=1)
+    assert (Alert.objects.get().state, news(inbox)) == ("resolved", ["Failing", "Fixed"])
+
+
+def test_mail_that_is_put_off_holds_back_later_news_of_its_alert_and_no_other(passing, inbox):
+    inbox.reply = "451 Try later"
+    push(passing, BAD)
+    assert news(inbox) == []
+    inbox.reply = "250 OK"
+    Mail.objects.update(due_at=timezone.now() + timedelta(minutes=5))
+    push(push(passing, GOOD), BAD)
+    passing.commit({"k": BAD, "other": BAD}, config_text(launch_text("*", block=1024)))
+    passing.work()
+    assert (news(inbox), "other" in inbox.messages[0]["Subject"]) == (["Failing"], True)
+    Mail.objects.update(due_at=timezone.now())
+    assert news(inbox)[1:] == ["Failing", "Fixed", "Failing again"]
+
+
+def test_resending_a_fix_sends_its_failure_first_and_a_failure_never_follows_its_fix(
+    passing, inbox, admin_client
+):
+    inbox.reply = "554 No thanks"
+    push(push(passing, BAD), GOOD)
+    assert news(inbox) == []
+    inbox.reply = "250 OK"
+    admin_client.post(f"/mail/{Mail.objects.latest('pk').pk}/resend/")
+    assert news(inbox) == ["Failing", "Fixed"]
+    Mail.objects.filter(subject__contains="Failing").update(state="failed", note="It was refused.")
+    assert "has had later news" in admin_client.post(f"/mail/{Mail.objects.earliest('pk').pk}/resend/").text
+
+
+def test_a_relapse_is_named_in_its_mail_and_linked_with_the_earlier_alert(passing, admin_client):
+    push(push(push(passing, BAD), GOOD), BAD)
+    (first, second), (alarm, _, again) = Alert.objects.order_by("pk"), Mail.objects.order_by("pk")
+    assert ("Failing again since" in again.subject, again.references) == (True, alarm.message_id)
+    assert f"{first.fix_commit} had fixed it" in again.body
+    for one, other in ((first, second), (second, first)):
+        assert f'href="{other.get_absolute_url()}"' in admin_client.get(one.get_absolute_url()).text
+
+
+def test_the_author_of_a_merged_commit_is_told_as_well_as_who_merged_it(passing):
+    (
+        member(passing, "merger", email="test@example.invalid"),
+        member(passing, "ada"),
+        member(passing, "bystander"),
+    )
+    passing.repo.git("switch", "--create", "topic")
+    passing.commit(BAD)
+    passing.repo.git("commit", "--amend", "--no-edit", "--author=Ada <ada@example.invalid>")
+    passing.repo.git("switch", "main")
+    passing.repo.git("merge", "--no-ff", "--no-edit", "topic")
+    passing.work()
+    assert "It merges commits by Ada." in Mail.objects.first().body
+    assert recipients() == ["ada", "dev", "test"]
+
+
+def test_a_webhook_hears_of_a_failure_before_its_fix_whatever_is_put_off(passing, receiver):
+    hook = add_hook(passing.project, receiver.url, "json")
+    deliver_hooks()
+    receiver.faults.append((503, {"Retry-After": 300}))
+    push(push(passing, BAD), GOOD)
+    ping(hook)
+    deliver_hooks()
+    Delivery.objects.update(due_at=timezone.now())
+    deliver_hooks()
+    events = [it.json["event"] for it in receiver.requests[2:]]
+    assert events == ["ping", "alerts.opened", "alerts.resolved"]
+
+
+def test_resending_a_delivery_leaves_its_record_as_it_was(passing, receiver, admin_client):
+    receiver.faults.append((404, {}))
+    add_hook(passing.project, receiver.url, "json")
+    deliver_hooks()
+    admin_client.post(f"/p/project/settings/deliveries/{Delivery.objects.get().pk}/resend/")
+    deliver_hooks()
+    log = Delivery.objects.order_by("pk").values_list("state", "note")
+    assert list(log) == [("failed", "It answered 404."), ("sent", "")]
+    assert len({it.headers["Boundwatch-Delivery"] for it in receiver.requests}) == 1
+
+
+def test_a_webhook_with_a_bracket_in_its_password_is_listed_and_sent_to(passing, receiver, admin_client):
+    add_hook(passing.project, receiver.url.replace("//", "//me:pass[word@"), "json")
+    deliver_hooks()
+    assert (
+        receiver.requests[0].headers["Authorization"] == f"Basic {base64.b64encode(b'me:pass[word').decode()}"
+    )
+    for path in ("/p/project/settings/hooks/", "/api/v1/projects/project/hooks"):
+        text = admin_client.get(path).text
+        assert (f"127.0.0.1:{receiver.port}" in text, "pass[word" in text) == (True, False)
+
+
+def test_webhooks_of_one_host_can_be_told_apart_and_keep_their_secret_paths(passing, receiver, admin_client):
+    for ending in ("1234", "5678"):
+        add_hook(passing.project, f"{receiver.url}/services/hidden{ending}?key=hidden", "slack")
+    page = admin_client.get("/p/project/settings/hooks/").text
+    assert ("/…1234" in page, "/…5678" in page, "/hidden" in page, "key=" in page) == (
+        True,
+        True,
+        False,
+        False,
+    )
 
 
 def test_a_webhook_gets_signed_events_and_one_can_be_sent_again(passing, receiver, admin_client):

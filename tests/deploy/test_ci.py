@@ -155,3 +155,42 @@ def test_the_gitlab_job_checks_a_merge_request_against_its_base(pull, clone, rec
         assert (head, base, token) == (pull.head, pull.fork_point, "a-token")
     else:
         assert (head, token) == (pull.merge, None) and base not in ("", pull.fork_point)
+
+
+def test_the_example_may_read_its_own_run_as_uploading_sarif_in_a_private_repository_needs():
+    permissions = yaml.safe_load((DEPLOY / "ci/github-workflow.yml").read_text())["permissions"]
+    assert permissions == {"actions": "read", "contents": "read", "security-events": "write"}
+
+
+def test_code_scanning_is_not_given_what_is_waived(repo, nvcc):
+    waiver = '[[waiver]]\nkernel = "old"\nrule = "launch-bound"\nreason = "Known"\n'
+    repo.commit(
+        {"boundwatch.toml": CONFIG + waiver, "k.cu": KERNEL.format(128, "old") + KERNEL.format(128, "added")}
+    )
+    assert run_action(repo.path, Path(sys.executable).parent, "", base="").returncode == 1
+    (report,) = repo.path.parent.glob("boundwatch.*/boundwatch.sarif")
+    results = json.loads(report.read_text())["runs"][0]["results"]
+    assert {it["properties"]["kernel"] for it in results} == {"added"}
+
+
+@pytest.mark.parametrize(("file", "installed"), [("gpu/CMakeLists.txt", "cmake ninja"), ("Makefile", "")])
+def test_a_cmake_project_gets_cmake_where_the_runner_has_none(repo, tmp_path, file, installed):
+    """The installers would need a network, so these only say what they were asked for."""
+    source, programs = Repository(tmp_path / "boundwatch"), tmp_path / "bin"
+    pip = '#!/bin/sh\nshift 5; echo "#!/bin/sh\necho $*" > "${0%/*}/cmake"; chmod +x "${0%/*}/cmake"'
+    source.write(
+        {
+            "deploy/ci/check.sh": (DEPLOY / "ci/check.sh").read_text(),
+            "deploy/install.sh": "",
+            ".venv/bin/python": pip,
+            ".venv/bin/boundwatch": '#!/bin/sh\nif [ "$1" = check ] && command -v cmake >/dev/null; then cmake; fi',
+        }
+    )
+    for path in (source.path / ".venv/bin").iterdir():
+        path.chmod(0o755)
+    programs.mkdir()
+    for name in ("sh", "env", "git", "dirname", "chmod"):
+        (programs / name).symlink_to(shutil.which(name))
+    repo.commit({file: ""})
+    command = (shutil.which("bash"), source.path / "deploy/ci/check.sh", tmp_path)
+    assert output(*command, cwd=repo.path, env={"PATH": str(programs)}).strip() == installed

@@ -10,6 +10,9 @@ from workers.command import command as worker_command
 
 CHART = DEPLOY / "helm/boundwatch"
 REQUIRED = ("--set", "host=boundwatch.example.org,secret=keys,images.registry=registry.example.org")
+# tests/workers/test_covered_proc.py runs the script with these.
+START = ["/opt/boundwatch/bin/start-worker.sh", "tini", "--"]
+START_RIGHTS = {"SYS_ADMIN", "SETUID", "SETGID", "SETPCAP"}
 
 
 def worker_settings(arguments, env, monkeypatch):
@@ -36,6 +39,8 @@ def test_compose_opens_only_the_proxy_and_keeps_workers_from_the_database(tmp_pa
         settings = worker_settings(worker["command"], image(name)[0] | worker["environment"], monkeypatch)
         assert (settings["gpu"], settings["require_sandbox"]) == ("0", True)
         assert settings["token"] == services["site"]["environment"]["BOUNDWATCH_WORKER_TOKEN"]
+    cuda = services["worker-cuda"]
+    assert (cuda["entrypoint"], set(cuda["cap_add"]), cuda["user"]) == (START, START_RIGHTS, "0:10001")
 
 
 def test_compose_needs_its_secrets_and_never_replaces_them(tmp_path):
@@ -95,6 +100,9 @@ def test_the_chart_gives_each_worker_one_gpu_and_none_of_the_sites_keys(tmp_path
     }
     assert not any("envFrom" in it for it in workers.values())
     cuda = workers["bw-worker-cuda"]
+    rights = {name: set(it["securityContext"]["capabilities"].get("add", [])) for name, it in workers.items()}
+    assert rights == {"bw-worker-cuda": START_RIGHTS, "bw-worker-amd": set(), "bw-worker-plain": set()}
+    assert (cuda["command"], pods["bw-worker-cuda"]["hostUsers"]) == (START, False)
     settings = worker_settings(
         cuda["args"], {it["name"]: it.get("value", "") for it in cuda["env"]}, monkeypatch
     )

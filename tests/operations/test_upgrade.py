@@ -66,7 +66,7 @@ def go_on(site, release, origin):
     (alarm, _), (_, answered) = query(site, 'SELECT message_id, "references" FROM dashboard_mail ORDER BY id')
     assert answered in (alarm, "")  # the first release kept no thread
     assert PASSWORD not in str(query(site, "SELECT * FROM dashboard_project"))
-    assert shell(site, "print(Project.objects.get().credentials)") == f"reader:{PASSWORD}"
+    assert shell(site, "print(Project.objects.get(slug='kernels').credentials)") == f"reader:{PASSWORD}"
 
 
 @pytest.mark.parametrize("release", KEPT, ids=lambda it: it.name)
@@ -86,6 +86,14 @@ def test_its_backup_is_restored_into_postgresql_and_goes_on(tmp_path, origin, re
     succeed(site, "token", "list")  # which leaves today's tables, empty
     succeed(site, "restore", backup)
     go_on(site, release, origin)
+
+
+def test_what_was_on_its_way_out_is_kept_and_a_pending_status_keeps_its_pipeline(tmp_path, origin):
+    site = opened(RELEASES / "0008_newest_pulls", tmp_path / "site", origin)
+    succeed(site, "token", "list")  # which migrates it
+    status, comment = "ForgeWrite.objects.earliest('pk')", "ForgeWrite.objects.latest('pk')"
+    facts = f"{status}.status.state, {status}.shown.pipelines[0].ref, {comment}.comment_id, Delivery.objects.get()"
+    assert shell(site, f"print({facts})") == "pending topic 7 ping to #1 hooks.example.invalid"
 
 
 def test_a_database_of_a_later_release_is_refused(tmp_path, origin):

@@ -47,6 +47,7 @@ class Populated(Team):
         self.sha = self.commit(BAD, subject=f"Widen {slug}")
         self.hook = add_hook(self.project, f"{forge.url}/hook", "json")
         self.work()
+        self.project.mail.update(state="failed", note="The mail server refused it.")
         for run in (it.runs.get() for it in self.project.commits.filter(status="fail")):
             later.ask_for_advice(run)
         later.ask_for_tuning(self.project.commits.get(sha=self.sha).runs.get(), self.kernel)
@@ -77,6 +78,7 @@ class Populated(Team):
             "kernel_id": digest,
             "number": self.number,
             "alert_id": self.project.alerts.earliest("pk").pk,
+            "mail_id": self.project.mail.earliest("pk").pk,
             "hook_id": self.hook.pk,
             "delivery_id": self.hook.deliveries.earliest("pk").pk,
         }

@@ -22,6 +22,7 @@ from dashboard.accounts.people import set_role
 from dashboard.accounts.tokens import create_token, revoke
 from dashboard.mail.readers import unsubscribe_url
 from dashboard.models import Pull, Token
+from dashboard.site.environment import Smtp
 from dashboard.site.sign_in import sign_in_link
 from tests.support.forges import GitLab
 from tests.support.populated import LOOPBACK, Populated
@@ -46,6 +47,7 @@ TOKENS = {
 }
 
 _CSRF = "x" * 32
+_SMTP = Smtp("127.0.0.1", 0, "", "", False, False)  # so that mail can be queued again; nothing sends it
 
 
 class Answer(NamedTuple):
@@ -168,7 +170,7 @@ def rehearsal(folder, has_public=True):
     hashers = ["django.contrib.auth.hashers.MD5PasswordHasher"]
     with (
         mock.patch.dict(os.environ, BOUNDWATCH_HOME=str(folder / "home")),
-        override_settings(WEBHOOK_NETWORKS=LOOPBACK, PASSWORD_HASHERS=hashers),
+        override_settings(WEBHOOK_NETWORKS=LOOPBACK, PASSWORD_HASHERS=hashers, SMTP=_SMTP),
         GitLab() as one,
         GitLab() as other,
         _reaching_only(folder, {one.port, other.port}),

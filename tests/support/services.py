@@ -58,19 +58,20 @@ def _server(command, is_ready, **options):
 
 
 @contextlib.contextmanager
-def redis():
+def redis(certificate=None):
+    """With a file that holds a certificate and its key, it speaks TLS alone."""
     port = free_port()
+    tls = ["--tls-port", str(port), "--tls-auth-clients", "no", "--tls-cert-file", certificate]
     command = [
         program("redis-server", "Debian's redis-server"),
-        "--port",
-        str(port),
+        *(["--port", "0", *tls, "--tls-key-file", certificate] if certificate else ["--port", str(port)]),
         "--bind",
         "127.0.0.1",
         "--save",
         "",
     ]
     with _server(command, lambda: is_listening(port)):
-        yield f"redis://127.0.0.1:{port}/0"
+        yield f"{'rediss' if certificate else 'redis'}://127.0.0.1:{port}/0"
 
 
 @contextlib.contextmanager
@@ -111,6 +112,12 @@ class Inbox:
         self.url = f"smtp://127.0.0.1:{self.port}"
         self.messages = []
         self.reply = "250 OK"
+        self.recipient_reply = "250 OK"
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if self.recipient_reply.startswith("250"):
+            envelope.rcpt_tos.append(address)
+        return self.recipient_reply
 
     async def handle_DATA(self, server, session, envelope):
         if self.reply.startswith("250"):

@@ -7,6 +7,7 @@ from django.test import Client
 
 from dashboard.accounts.people import site_administrator
 from dashboard.mail.readers import unsubscribe_url
+from dashboard.models import Forge
 from dashboard.site.sign_in import sign_in_link
 from tests.support.forges import GitLab
 from tests.support.populated import LOOPBACK, Populated, routes
@@ -114,3 +115,23 @@ def test_an_empty_site_leads_to_the_first_chart(tmp_path, repo, nvcc):
         assert "256" in page.locator("table").first.inner_text()
         found += barriers(page)
     assert found == []
+
+
+def test_what_cannot_be_undone_asks_first_and_enter_in_the_reason_resolves(team, live_server):
+    link, alert, questions = sign_in_link(), team.project.alerts.earliest("pk").get_absolute_url(), []
+    with browser_page(live_server) as page:
+        page.on(
+            "dialog",
+            lambda it: questions.append(it.message) or (it.accept if questions[2:] else it.dismiss)(),
+        )
+        page.goto(link)
+        for tab, button in (("forge", "Disconnect"), ("hooks", "Remove"), ("hooks", "Remove")):
+            page.goto(f"{live_server.url}/p/kernels/settings/{tab}/")
+            page.get_by_role("button", name=button).click(timeout=20_000)
+        page.get_by_text("The webhook is removed.").wait_for()
+        page.goto(live_server.url + alert)
+        page.get_by_label("Why").fill("It is known")
+        page.get_by_label("Why").press("Enter")
+        page.get_by_text("changed.").wait_for()
+    assert [question.split()[0] for question in questions] == ["Disconnect", "Remove", "Remove"]
+    assert (Forge.objects.exists(), team.project.alerts.earliest("pk").state) == (True, "resolved")

@@ -45,7 +45,7 @@ def test_sarif_points_at_the_kernel_and_marks_what_is_waived(result):
         "artifactLocation": {"uri": "src/a%20b.cu"},
         "region": {"startLine": 7},
     }
-    assert waived["suppressions"][0]["kind"] == "external"
+    assert (waived["suppressions"][0]["kind"], waived["level"]) == ("external", "note")
     assert {failure["ruleId"], waived["ruleId"]} <= {rule["id"] for rule in run["tool"]["driver"]["rules"]}
 
 
