@@ -12,7 +12,7 @@ from collectors.checkouts.git import git, git_text
 
 Verb = Literal["open", "push", "close", "reopen", "delete", "push and delete"]
 
-# The chances of each verb in each round after the first. A closed one can only be reopened or deleted.
+# The chances of each verb in each round after the first.
 _ROUNDS: tuple[dict[Verb, float], ...] = (
     {"push": 0.8},
     {"close": 0.4, "push": 0.3},
@@ -20,6 +20,11 @@ _ROUNDS: tuple[dict[Verb, float], ...] = (
     {"push and delete": 0.12, "push": 0.4, "close": 0.1},
     {"push": 0.4, "reopen": 0.4, "delete": 0.05},
 )
+_ALLOWED = {
+    "open": ("push", "close", "delete", "push and delete"),
+    "closed": ("reopen", "delete"),
+    "deleted": (),
+}
 _FORK_EVERY = 10
 
 
@@ -36,7 +41,7 @@ def script(pulls: int, dice: random.Random) -> list[list[Step]]:
     for chances in _ROUNDS:
         rounds.append([])
         for number, state in states.items():
-            allowed = {"open": set(chances) - {"reopen"}, "closed": {"reopen", "delete"}}.get(state, set())
+            allowed = _ALLOWED[state]
             verb = next(
                 (it for it, chance in chances.items() if it in allowed and dice.random() < chance), None
             )

@@ -5,6 +5,7 @@ import socket
 import threading
 from datetime import timedelta
 
+import msgspec
 import pytest
 from django.utils import timezone
 
@@ -14,12 +15,14 @@ from dashboard.forges.client import PAGE_SIZE, Connection, ForgeError
 from dashboard.forges.gitlab import GitLab
 from dashboard.forges.outbox import awake, deliver_writes
 from dashboard.lanes import Lanes
-from dashboard.models import Forge, ForgeWrite, Project
+from dashboard.models import Commit, Forge, ForgeWrite, Project
 from dashboard.outbox.sending import again
 from dashboard.projects.polling import look_at
+from dashboard.sweeper import settle_leftovers
 from tests.support.forges import Pull
+from tests.support.repository import Repository
 from tests.support.services import running_with, wait_for
-from tests.support.team import BAD
+from tests.support.team import BAD, Team
 
 
 @pytest.fixture
@@ -67,6 +70,16 @@ def test_a_row_that_cannot_even_be_read_does_not_stop_the_rows_behind_it(green, 
     deliver_writes()
     assert list(ForgeWrite.objects.exclude(state="sent")) == [damaged]
     assert "missing required field" in ForgeWrite.objects.get(pk=damaged.pk).note
+
+
+def test_a_project_that_cannot_be_settled_does_not_stop_the_next(green, lab):
+    green.project.forge.writes.update(content={})
+    (other := Team(Repository(green.repo.path.with_name("other")))).commit()
+    other.track()
+    Commit.objects.update(is_unsettled=True)
+    with pytest.raises(msgspec.ValidationError):
+        settle_leftovers()
+    assert [it.project for it in Commit.objects.filter(is_unsettled=True)] == [green.project]
 
 
 def test_a_remote_that_says_nothing_is_timed_out_shown_and_logged(team, silent, monkeypatch, caplog):
