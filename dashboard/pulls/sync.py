@@ -65,9 +65,6 @@ def _ask_for_unlisted(forge: Forge, listed: list[int]) -> dict[int, PullInfo | N
                 raise
         if answers.get(number, True):  # a deleted one stays first in line until it is closed
             rows.filter(number=number).update(asked_at=timezone.now())
-    # There may be more where those were.
-    if None in answers.values():
-        forge.project.ask_for_fetch()
     return answers
 
 
@@ -91,6 +88,7 @@ def sync_pulls(project: Project, forge: Forge, listing: Listing) -> None:
     for pull in project.pulls.filter(queue_ref="", number__in=listing.deleted):
         _close(project, pull, Pull.State.CLOSED)
         forge.writes.filter(target=f"#{pull.number}").delete()
+        project.ask_for_fetch()  # more may have gone with it
     for entry in project.pulls.filter(state=Pull.State.OPEN).exclude(queue_ref=""):
         if entry.queue_ref not in branches:
             _close(project, entry, Pull.State.CLOSED)
