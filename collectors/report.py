@@ -1,5 +1,6 @@
 """What one build of one commit gave: facts only. Whoever reads a report judges it for themselves."""
 
+import re
 from typing import Literal
 
 import msgspec
@@ -21,6 +22,11 @@ class Tool(msgspec.Struct, frozen=True):
 class Toolchain(msgspec.Struct, frozen=True):
     producers: tuple[str, ...] = ()  # what the binaries say made them
     tools: tuple[Tool, ...] = ()  # what was on the build's PATH
+
+    @property
+    def oldest_cuda(self) -> tuple[int, int] | None:
+        found = (re.match(r"(?:CUDA|nvcc|ptxas) (\d+)\.(\d+)", producer) for producer in self.producers)
+        return min(((int(match[1]), int(match[2])) for match in found if match), default=None)
 
     def __str__(self) -> str:
         return ", ".join(self.producers or (f"{tool.name} {tool.version}" for tool in self.tools))
@@ -84,6 +90,8 @@ class Report(msgspec.Struct, kw_only=True):
     outcomes: list[Outcome] = []
     notes: list[str] = []
     sites: list[Site] = []
+    sites_read_as: list[str] | None = None  # the devices, where others could get other sites
+    unlaunched: list[int] = []  # indexes of the kernels that no host code of the build launches
     trace: Trace | None = None  # None: the build's `run` was not run on a GPU
     simulations: list[Simulation] = []
 

@@ -20,6 +20,10 @@ GIB = 1 << 30
 Limits = NvidiaLimits | AmdLimits
 
 _BRAND_WORDS = re.compile(r"\b(?:nvidia|geforce|tesla|amd|instinct|radeon)\b")
+_MEMORY = re.compile(r"(?i)(?<![a-z\d])([1-9]\d{0,3}) ?GB?\b")
+_BOARD_WORDS = re.compile(
+    r"(?i)\b(?:sxm\d?|pcie|hbm\de?|oam|generation|blackwell|(?:server|workstation) edition|ac|quadro)\b"
+)
 _NVIDIA_ARCH = re.compile(r"(?:sm|compute|cc)?[ _-]?(\d{1,2})[._]?(\d)([af]?)")
 _AMD_ARCH = re.compile(r"(gfx[0-9a-f]{3,4}|gfx[\d-]+generic)((?::(?:xnack|sramecc)[+-])*)")
 
@@ -50,6 +54,7 @@ class _Product(msgspec.Struct, forbid_unknown_fields=True):
     arch: str
     sm_count: int
     memory_gib: int
+    source: str
     aliases: list[str] = []
 
 
@@ -57,6 +62,7 @@ class _Catalogue(NamedTuple):
     architectures: dict[str, Limits]
     products: list[Device]
     by_spelling: dict[str, Device]
+    sources: dict[str, str]
 
 
 def architectures() -> dict[str, Limits]:
@@ -67,13 +73,30 @@ def products() -> list[Device]:
     return _catalogue().products
 
 
+def source_of(device: Device) -> str | None:
+    """Where a product's SM count and memory size come from."""
+    return _catalogue().sources.get(device.name)
+
+
 def find_device(name: str, own: Iterable[Device] = ()) -> Device:
     """The device that a user means by `name`. Their `own` devices come before the catalogue's."""
     known = _catalogue().by_spelling | {spelling(device.name): device for device in own}
-    if device := known.get(spelling(name)) or bare_device(name):
+    if device := known.get(spelling(name)) or bare_device(name) or _as_the_driver_names_it(name, known):
         return device
     names = [device.name for device in known.values()] + list(architectures())
     raise ConfigError(f'unknown device "{name}".{suggestion(name, names)} `boundwatch devices` lists them.')
+
+
+def _as_the_driver_names_it(name: str, known: dict[str, Device]) -> Device | None:
+    """Such as NVIDIA A100-SXM4-80GB. A size that no entry has, a laptop part and a MIG slice are other devices."""
+    size = _MEMORY.search(name)
+    model = _BOARD_WORDS.sub(" ", _MEMORY.sub(" ", name))
+    is_pcie = "pcie" in name.lower()
+    for candidate in (f"{model} pcie" if is_pcie else "", f"{model} {size[1]}gb" if size else "", model):
+        device = known.get(spelling(candidate))
+        if device and (not size or abs((device.memory_bytes or 0) / GIB / int(size[1]) - 1) < 0.1):
+            return device
+    return None
 
 
 def bare_device(name: str) -> Device | None:
@@ -104,7 +127,7 @@ def spelling(name: str) -> str:
 
 @cache
 def _catalogue() -> _Catalogue:
-    catalogue = _Catalogue({}, [], {})
+    catalogue = _Catalogue({}, [], {}, {})
     vendors: dict[str, type[Limits]] = {"nvidia.toml": NvidiaLimits, "amd.toml": AmdLimits}
     for file, kind in vendors.items():
         data = tomllib.loads((Path(__file__).parent / "data" / file).read_text())
@@ -114,5 +137,6 @@ def _catalogue() -> _Catalogue:
             limits = catalogue.architectures[product.arch]
             device = Device(name, product.arch, limits, product.sm_count, product.memory_gib * GIB)
             catalogue.products.append(device)
+            catalogue.sources[name] = data["sources"][product.source]
             catalogue.by_spelling.update({spelling(alias): device for alias in (name, *product.aliases)})
     return catalogue

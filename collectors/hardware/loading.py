@@ -9,11 +9,19 @@ from collectors.hardware.nvidia import NvidiaLimits
 
 _NVIDIA_IMAGE = re.compile(r"(sm|compute)_(\d{2,3})([af]?)")
 _SUFFIX_RANK = {"": 0, "f": 1, "a": 2}
+_ORIN_LOADS_DESKTOP_CODE = (13, 2)
 _RENAMED = {101: 110}  # CUDA 13 renamed Thor
 
 
-def chosen_image(images: Iterable[str], device: Device) -> str | None:
-    """Machine code if any fits, or else the newest PTX that does, which the driver would compile."""
+def chosen_image(images: Iterable[str], device: Device, cuda: tuple[int, int] | None = None) -> str | None:
+    """Machine code if any fits, or else the newest PTX that does, which the driver would compile.
+
+    `cuda` is the version that compiled the images, where that is known.
+    """
+    if device.arch == "sm_87" and cuda and cuda >= _ORIN_LOADS_DESKTOP_CODE:
+        images = list(images)
+        if fitting := next((it for it in ("sm_87", "sm_86", "sm_80") if it in images), None):
+            return fitting
     rank = _amd_rank if device.is_amd else _nvidia_rank
     ranked = [(score, image) for image in images if (score := rank(image, device))]
     return max(ranked)[1] if ranked else None
@@ -22,6 +30,11 @@ def chosen_image(images: Iterable[str], device: Device) -> str | None:
 def own_images(images: list[str]) -> list[str]:
     """The images that are judged when no devices are listed: the machine code, or failing that the PTX."""
     return list(dict.fromkeys([*filter(is_machine_code, images)] or filter(is_ptx, images)))
+
+
+def is_spirv(image: str) -> bool:
+    """ROCm compiles it, when the program starts, for whichever AMD GPU it finds."""
+    return "amdgcnspirv" in image
 
 
 def is_ptx(image: str) -> bool:

@@ -33,6 +33,7 @@ class NvidiaLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     partitions: _Positive = 4
     max_cluster: int = 0
     tegra: bool = False
+    is_cluster_assumed: bool = False  # nothing confirms `max_cluster`
 
     max_threads: ClassVar[int] = 1024
     max_block_dims: ClassVar[Dim] = (1024, 1024, 64)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from collectors.config.model import Config
 from collectors.hardware.devices import Device
-from collectors.hardware.loading import is_machine_code, is_ptx
+from collectors.hardware.loading import is_machine_code, is_ptx, is_spirv
 from collectors.identity.keys import group_by
 from collectors.kernels import Kernel, Module
 from collectors.report import Report
@@ -68,6 +68,9 @@ def _images_by_artifact(report: Report) -> dict[str, set[str]]:
 
 
 def _artifact_finding(artifact: str, modules: list[Module], count: int, device: Device) -> Finding:
+    if device.is_amd and all(any(map(is_spirv, module.images)) for module in modules):
+        message = f"{artifact} holds only SPIR-V for {device.name}, which has no figures until ROCm compiles it there."
+        return Finding("not-checked", "warn", None, device.name, "predicted", message, artifact=artifact)
     images = ", ".join(dict.fromkeys(image for module in modules for image in module.images))
     number = device.arch.removeprefix("sm_")
     flag = (

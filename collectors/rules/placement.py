@@ -22,7 +22,7 @@ def place(report: Report, listed: tuple[Device, ...], own: tuple[Device, ...] = 
         (n for n, it in enumerate(kernels) if not it.compiled_for),
         lambda n: (kernels[n].module, kernels[n].arch, kernels[n].from_ptx),
     )
-    placement = Placement([], [], set())
+    placement, cuda = Placement([], [], set()), report.toolchain.oldest_cuda
     at_run_time = group_by((n for n, it in enumerate(kernels) if it.at_run_time), lambda n: kernels[n].module)
     for module in report.modules:
         if module.index in at_run_time:
@@ -30,7 +30,9 @@ def place(report: Report, listed: tuple[Device, ...], own: tuple[Device, ...] = 
             placement.copies.extend(_compiled_copies(report, copies, listed))
             if listed or all(kernels[n].compiled_for for n in copies):
                 continue
-        choices: list[tuple[Device, str | None]] = [(it, chosen_image(module.images, it)) for it in listed]
+        choices: list[tuple[Device, str | None]] = [
+            (it, chosen_image(module.images, it, cuda)) for it in listed
+        ]
         for image in [] if listed else own_images(module.images):
             if device := bare_device(image) or next((it for it in own if chosen_image([image], it)), None):
                 choices.append((device, image))

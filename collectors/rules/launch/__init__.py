@@ -36,7 +36,7 @@ SIZE_DEPENDENT = ("stack-memory", "cooperative")
 def judge_launch(kernel: Kernel, launch: Launch, device: Device) -> dict[str, Violation | NotChecked]:
     answers: dict[str, Violation | NotChecked] = {}
     for name, (rule, moot_after) in _RULES.items():
-        is_moot = answers and any(other in answers for other in moot_after)
+        is_moot = answers and any(isinstance(answers.get(other), Violation) for other in moot_after)
         if not is_moot and (answer := rule(kernel, launch, device)):
             answers[name] = answer
     return answers

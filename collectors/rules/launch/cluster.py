@@ -1,13 +1,13 @@
 import math
 
 from collectors.hardware.devices import Device
-from collectors.hardware.nvidia import PORTABLE_CLUSTER
+from collectors.hardware.nvidia import PORTABLE_CLUSTER, NvidiaLimits
 from collectors.kernels import Kernel
 from collectors.launches.launch import Launch, shape_text
-from collectors.rules.findings import Violation
+from collectors.rules.findings import NotChecked, Violation
 
 
-def cluster(kernel: Kernel, launch: Launch, device: Device) -> Violation | None:
+def cluster(kernel: Kernel, launch: Launch, device: Device) -> Violation | NotChecked | None:
     shape = launch.cluster or kernel.cluster
     if shape is None:
         # Only a launch whose attributes are all known says that no cluster is given.
@@ -39,4 +39,10 @@ def cluster(kernel: Kernel, launch: Launch, device: Device) -> Violation | None:
             size,
             certain=launch.non_portable_cluster is False,
         )
+    if (
+        size > PORTABLE_CLUSTER
+        and isinstance(device.limits, NvidiaLimits)
+        and device.limits.is_cluster_assumed
+    ):
+        return NotChecked(f"{start}, and only {PORTABLE_CLUSTER} are known to fit {device.name}.")
     return None

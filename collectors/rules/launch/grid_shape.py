@@ -1,10 +1,12 @@
 from collectors.hardware.devices import Device
 from collectors.kernels import Kernel
 from collectors.launches.launch import Launch, shape_text
-from collectors.rules.findings import Violation
+from collectors.rules.findings import NotChecked, Violation
+
+_AMD_MODULE_GRID = 65536
 
 
-def grid_shape(kernel: Kernel, launch: Launch, device: Device) -> Violation | None:
+def grid_shape(kernel: Kernel, launch: Launch, device: Device) -> Violation | NotChecked | None:
     if launch.grid is None:
         return None
     start = f"It is launched with a grid of {shape_text(launch.grid)}"
@@ -20,4 +22,8 @@ def grid_shape(kernel: Kernel, launch: Launch, device: Device) -> Violation | No
         if size > most:
             hint = "" if axis == "x" else f" The x axis takes up to {device.limits.max_grid_dims[0]:,}."
             return Violation(f"{start}, but its {axis} axis can be at most {most:,}.{hint}")
+    if device.is_amd and max(launch.grid[1:]) > _AMD_MODULE_GRID:
+        return NotChecked(
+            f"{start}. Newer ROCm refuses a y or z above {_AMD_MODULE_GRID:,} in hipModuleLaunchKernel."
+        )
     return None

@@ -3,11 +3,13 @@ import csv
 import pytest
 
 from collectors.errors import ConfigError
-from collectors.hardware.devices import GIB, find_device, products
+from collectors.hardware.devices import GIB, find_device, products, source_of
 from collectors.hardware.loading import chosen_image
-from collectors.launches.launch import UNKNOWN
+from collectors.launches.launch import UNKNOWN, Launch
+from collectors.report import Toolchain
+from collectors.rules.findings import NotChecked
 from collectors.rules.launch import judge_launch
-from tests.support.figures import kernel
+from tests.support.figures import amd_kernel, found, kernel, report, verdict
 from tests.support.tools import DATA
 
 
@@ -16,6 +18,15 @@ from tests.support.tools import DATA
     [
         ("H100", "h100", "sm_90"),
         ("NVIDIA H100 80GB HBM3", "h100", "sm_90"),
+        ("NVIDIA A100-SXM4-80GB", "a100", "sm_80"),
+        ("NVIDIA A100-PCIE-40GB", "a100-40gb", "sm_80"),
+        ("NVIDIA A100 80GB PCIe", "a100", "sm_80"),
+        ("NVIDIA H800 PCIe", "h800-pcie", "sm_90"),
+        ("NVIDIA H200 NVL", "h200-nvl", "sm_90"),
+        ("Tesla V100-SXM2-16GB", "v100-16gb", "sm_70"),
+        ("NVIDIA RTX 6000 Ada Generation", "rtx-6000-ada", "sm_89"),
+        ("NVIDIA GeForce RTX 4070 Ti SUPER", "rtx-4070-ti-super", "sm_89"),
+        ("AMD Radeon AI PRO R9700", "r9700", "gfx1201"),
         ("RTX 4090", "rtx-4090", "sm_89"),
         ("GeForce rtx4090", "rtx-4090", "sm_89"),
         ("jetson-tx1", "jetson-tx1", "sm_53"),
@@ -36,6 +47,41 @@ def test_devices_are_found_by_the_names_that_people_type(typed, name, arch):
 
 def test_h100_is_the_sxm_part():
     assert (find_device("h100").sm_count, find_device("h100").memory_bytes) == (132, 80 * GIB)
+
+
+@pytest.mark.parametrize(
+    "name", ["NVIDIA GeForce RTX 4090 Laptop GPU", "NVIDIA A100-SXM4-80GB MIG 1g.10gb", "GTX 1060 3GB"]
+)
+def test_a_part_with_other_figures_is_not_taken_for_its_namesake(name):
+    with pytest.raises(ConfigError, match="unknown device"):
+        find_device(name)
+
+
+def test_every_product_has_a_source():
+    assert [device.name for device in products() if not source_of(device)] == []
+
+
+@pytest.mark.parametrize(("cuda", "expected"), [("13.1.80", [("no-image", "fail")]), ("13.2.51", [])])
+def test_orin_runs_desktop_code_from_cuda_13_2_on(cuda, expected):
+    built = report(kernel(arch="sm_80"), toolchain=Toolchain((f"CUDA {cuda}",)))
+    assert found(verdict(built, devices=["jetson-agx-orin"])) == expected
+
+
+def test_spirv_stands_in_for_any_amd_gpu_and_is_not_checked():
+    built = report(amd_kernel())
+    built.modules[0].images.append("ir_amdgcnspirv")
+    assert found(verdict(built, devices=["mi300x"])) == [("not-checked", "warn")]
+
+
+@pytest.mark.parametrize(
+    ("device", "launch", "rule"),
+    [
+        ("rtx-5090", Launch(cluster=(16, 1, 1), non_portable_cluster=True), "cluster"),
+        ("mi300x", Launch(grid=(1, 70000, 1)), "grid-shape"),
+    ],
+)
+def test_what_is_only_assumed_is_not_passed(device, launch, rule):
+    assert isinstance(judge_launch(kernel(), launch, find_device(device))[rule], NotChecked)
 
 
 def test_an_unknown_device_gets_the_nearest_name():
