@@ -21,12 +21,12 @@ from collectors.builds.toolkit import with_compilers
 from collectors.config.model import Build, Config
 from collectors.hardware.loading import own_images
 from collectors.identity.keys import assign_keys
+from collectors.launches.host.dumps import temporary_dumps
 from collectors.launches.host.sites import find_sites
 from collectors.launches.simulation.run import simulate
 from collectors.launches.simulation.stand_in import with_driver_to_link
 from collectors.launches.trace.run import trace
 from collectors.probe.run import probe
-from collectors.processes import plain_temporary_folder
 from collectors.report import Gap, Report, Tool, Toolchain
 
 _UNLINKED = "its GPU code has no figures until it is device-linked, and the build does not link it."
@@ -53,18 +53,21 @@ def collect(
     env = with_compilers({**env, **dict(build.env)})
     nvcc = find_tool("nvcc", env)
     before = stamp_files(root) if is_fresh else {}
-    with plain_temporary_folder() as dumps:
-        linking = with_driver_to_link(env, dumps) if build.simulate and build.command else env
-        report = Report(build=build.name, error=run_build(build, root, linking, nvcc, log, dumps))
+    with temporary_dumps() as dumps:
+        linking = with_driver_to_link(env, dumps.folder) if build.simulate and build.command else env
+        with dumps.being_written():
+            report = Report(build=build.name, error=run_build(build, root, linking, nvcc, log, dumps.folder))
         _read_diagnostics(report, log, top)
         if not report.error:
             paths, report.problems = find_artifacts(root, build.artifacts, before)
             read_artifacts(report, root, paths, build, env, top)
             fill_in_spills(report.kernels, log.notable_lines)
-            if report.kernels:
-                made = find_artifacts(root, (), before)[0] if build.artifacts else []
-                find_sites(report, root, top, dict.fromkeys(paths + made), dumps, env)
-    report.toolchain = _toolchain(root, report, build, nvcc, env)
+        report.toolchain = _toolchain(root, report, build, nvcc, env)
+        if not report.error and report.kernels:
+            made = find_artifacts(root, (), before)[0] if build.artifacts else []
+            find_sites(
+                report, root, top, dict.fromkeys(paths + made), dumps, env, build.devices, config.devices
+            )
     if not report.error:
         if use_gpu:
             _launch(root, top, report, config, env, log)

@@ -98,6 +98,9 @@ def guarded(work: Callable[[], CheckResult]) -> CheckResult:
         return work()
     except BoundwatchError as error:
         return CheckResult(error=str(error))
+    except MemoryError:
+        pass  # until the handler ends, the exception keeps all that filled the memory
+    return CheckResult(error="Memory ran out. Give the check more, or narrow the build's artifacts.")
 
 
 def finish(

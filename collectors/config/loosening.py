@@ -28,6 +28,14 @@ def loosenings(base: Config, head: Config, files: Sequence[str] = ()) -> Iterato
         for figure in (*_CEILINGS, *_FLOORS):
             if getattr(budget, figure) is not None and not any(_holds(it, budget, figure) for it in alike):
                 yield f"eases or drops the budget of {figure} for {budget.scope.kernel}"
+    for entry in base.inputs:
+        same = (
+            it
+            for it in head.inputs
+            if (_unlabelled(it.scope), it.name) == (_unlabelled(entry.scope), entry.name)
+        )
+        if not any(it.max >= entry.max for it in same):
+            yield f"no longer requires {entry.name} = {entry.max:,} to work for {entry.scope.kernel}"
     for name, rule in RULES.items():
         before, after = (it.severities.get(name, rule.severity) for it in (base, head))
         if _STRICTNESS.index(after) < _STRICTNESS.index(before):

@@ -72,6 +72,14 @@ class Budget(msgspec.Struct, frozen=True):
     min_occupancy: float | None = None
 
 
+class RequiredInput(msgspec.Struct, frozen=True):
+    """A size that must work."""
+
+    scope: Scope
+    name: str
+    max: int
+
+
 class Waiver(msgspec.Struct, frozen=True):
     scope: Scope
     rule: str
@@ -89,6 +97,7 @@ class Config(msgspec.Struct, frozen=True):
     ignore: tuple[str, ...] = ()
     severities: dict[str, Severity | Literal["off"]] = {}
     devices: tuple[Device, ...] = ()  # the user's own
+    inputs: tuple[RequiredInput, ...] = ()
 
     @property
     def scopes(self) -> list[Scope]:

@@ -19,6 +19,7 @@ from collectors.config.model import (
     Build,
     Config,
     DeclaredLaunch,
+    RequiredInput,
     Scope,
     Severity,
     Waiver,
@@ -32,7 +33,7 @@ from collectors.rules.catalogue import RULES
 
 LAUNCH_KEYS = ("block", "grid", "cluster", "dynamic_shared", "opt_in", "cooperative", "non_portable_cluster")
 
-_TOP_KEYS = ("build", "launch", "budget", "waiver", "device", "severity", "ignore")
+_TOP_KEYS = ("build", "launch", "input", "budget", "waiver", "device", "severity", "ignore")
 _SCOPE_KEYS = ("kernel", "build", "devices")
 _BUILD_KEYS = (
     "name",
@@ -93,6 +94,7 @@ def parse_config(text: str, file: str = CONFIG_FILE) -> Config:
         ignore=top.texts("ignore"),
         severities=_severities(Table(top.table("severity"), f"{file}: [severity]", RULES)),
         devices=own,
+        inputs=tuple(_required_input(*entry) for entry in scoped("input", ("name", "max"))),
     )
 
 
@@ -210,6 +212,11 @@ def _declared_launch(scope: Scope, table: Table) -> DeclaredLaunch:
     if not any(key in table.values for key in LAUNCH_KEYS):
         table.fail('it says nothing of the launch. Add "block".')
     return DeclaredLaunch(scope, parse_launch(table))
+
+
+def _required_input(scope: Scope, table: Table) -> RequiredInput:
+    table.require("name", "max")
+    return RequiredInput(scope, table.text("name"), table.count("max", minimum=1) or 1)
 
 
 def _budget(scope: Scope, table: Table) -> Budget:

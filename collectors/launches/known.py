@@ -2,12 +2,14 @@
 
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from collectors.config.model import Config, DeclaredLaunch
 from collectors.hardware.devices import Device
 from collectors.kernels import Kernel
 from collectors.launches.launch import Launch
 from collectors.launches.observed import Observed
-from collectors.launches.site import Place, Site
+from collectors.launches.site import InputLimit, Place, Site
 from collectors.report import Report
 
 Source = Literal[
@@ -22,6 +24,8 @@ class KnownLaunch(NamedTuple):
     doubt: str | None = None  # a sentence on why the device may never get this launch
     observed: Observed | None = None
     simulated_as: str | None = None  # the one device that a simulated launch is for
+    limits: tuple[InputLimit, ...] = ()
+    is_largest: bool = False  # smaller blocks, or less shared memory, are launched there too
 
 
 # Launches that a fork's kernel takes over from the base, by its key and the device's name.
@@ -46,6 +50,7 @@ class Launches:
     """A report's sites and observations, by the index of each copy."""
 
     def __init__(self, report: Report) -> None:
+        self._read_as = report.sites_read_as
         self.sites: dict[int, list[Site]] = {}
         self.observed: dict[int, list[Observed]] = {}
         for site in report.sites:
@@ -60,21 +65,43 @@ class Launches:
                 for index in seen.kernels:
                     self.simulated.setdefault((index, simulation.device), []).append(seen)
 
-    def of(self, index: int, kernel: Kernel, declared: list[DeclaredLaunch]) -> list[KnownLaunch]:
-        """All count: a list in the config may have gone stale in the very commit that breaks."""
+    def sites_on(self, index: int, device: str | None) -> list[Site]:
+        """For a device as which the host code was not read, those of the others, each with that doubt."""
         sites = self.sites.get(index, [])
+        if device is None:
+            return sites
+        if self._read_as is None or device in self._read_as:
+            return [site for site in sites if not site.devices or device in site.devices]
+        guard = f"the device's answers, and the host code was not read as {device}"
+        return [replace(site, guard=guard, limits=()) for site in sites]
+
+    def of(
+        self, index: int, kernel: Kernel, declared: list[DeclaredLaunch], device: str | None = None
+    ) -> list[KnownLaunch]:
+        """All count: a list in the config may have gone stale in the very commit that breaks."""
+        sites = self.sites_on(index, device)
         known = [
             KnownLaunch(launch, "config" if declared else "kernel", places_of(launch, sites))
             for launch in known_launches(declared, kernel)
         ]
-        known += [KnownLaunch(site.launch, "host code", site.places, _doubt(site)) for site in sites]
+        known += [
+            KnownLaunch(
+                site.launch,
+                "host code",
+                site.places,
+                _doubt(site),
+                limits=site.limits,
+                is_largest=site.is_largest,
+            )
+            for site in sites
+        ]
         return known + [
             KnownLaunch(seen.launch, "trace", places_of(seen.launch, sites), observed=seen)
             for seen in self.observed.get(index, [])
         ]
 
     def simulated_on(self, index: int, device: str) -> list[KnownLaunch]:
-        sites = self.sites.get(index, [])
+        sites = self.sites_on(index, device)
         return [
             KnownLaunch(seen.launch, "simulation", places_of(seen.launch, sites), seen.doubt, seen, device)
             for seen in self.simulated.get((index, device), [])
@@ -83,17 +110,12 @@ class Launches:
 
 def could_be(site: Launch, launch: Launch) -> bool:
     """Whether they agree wherever both are known."""
-    pairs = (
-        (site.block, launch.block),
-        (site.grid, launch.grid),
-        (site.dynamic_shared, launch.dynamic_shared),
-    )
-    return all(None in pair or pair[0] == pair[1] for pair in pairs)
+    return Site((), site).allows(launch)
 
 
 def places_of(launch: Launch, sites: list[Site]) -> tuple[Place, ...]:
     """Of the one site that can have made this launch."""
-    candidates = [site.places for site in sites if could_be(site.launch, launch)]
+    candidates = [site.places for site in sites if site.allows(launch)]
     if len(set(candidates)) > 1:
         candidates = [places[:1] for places in candidates]
     return candidates[0] if len(set(candidates)) == 1 else ()

@@ -73,6 +73,8 @@ def _launch(known: KnownLaunch) -> dict[str, object]:
         "source": known.source,
         "sites": known.places,
         "doubt": known.doubt,
+        "is_largest": known.is_largest,
+        "input_limits": known.limits,
     }
     if seen := known.observed:
         document |= {"count": seen.count, "error": seen.error, "nanoseconds": seen.nanoseconds}

@@ -19,6 +19,7 @@ from collectors.rules.catalogue import RULES
 from collectors.rules.copies import judge_copy
 from collectors.rules.evidence import finding_of
 from collectors.rules.findings import Finding, plural
+from collectors.rules.input_limit import required_inputs
 from collectors.rules.no_image import missing_images
 from collectors.rules.placement import Placement, place
 from collectors.rules.simulated import Simulations, is_from_another_run
@@ -74,17 +75,23 @@ def assess(
         lent = [it for it in lent if it.simulated_as in (None, device.name)]
         simulated = simulations.launches_of(index, device)
         seen = (launches.observed.get(index), simulated)
-        inputs = (kernel, launches.sites.get(index), *seen, outcomes.get(index), lent)
+        inputs = (kernel, launches.sites_on(index, device.name), *seen, outcomes.get(index), lent)
         judged = earlier.get((kernel.key, kernel.module, device.name))
         if not judged or judged.inputs != inputs:
             declared = declared_launches(config, report.build, kernel, device)
-            known = launches.of(index, kernel, declared) + lent
+            known = launches.of(index, kernel, declared, device.name) + lent
             if simulated:
                 known = [it for it in known if not is_from_another_run(it, device, report.gpu)] + simulated
             answers = {it.launch: it for it in outcomes.get(index, [])}
             standing, findings = judge_copy(kernel, device, known, report.gpu, answers)
             budgets = [it for it in config.budgets if it.scope.covers(report.build, kernel.name, device)]
             labels = [it.scope.label for it in declared] + [it.scope.label for it in budgets]
+            required = [it for it in config.inputs if it.scope.covers(report.build, kernel.name, device)]
+            names = (
+                {name for site in launches.sites.get(index, []) for name in site.inputs} if required else ()
+            )
+            labels += [it.scope.label for it in required if it.name in names]
+            findings += required_inputs(required, standing)
             judged = _Judged(inputs, standing, findings + _figure_findings(standing, budgets), labels)
         assessment.judged[kernel.key, kernel.module, device.name] = judged
         _add(assessment, judged)

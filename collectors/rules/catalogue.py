@@ -29,10 +29,11 @@ RULES: dict[str, Rule] = {
     "spills": Rule("warn", "A kernel spills registers to memory, or spills more", "bytes"),
     "occupancy": Rule("warn", "Fewer of a kernel's threads are resident than before"),
     "near-limit": Rule("warn", "A kernel with no bound is within 8 registers of refusal", "registers"),
+    "input-limit": Rule("warn", "A launch is refused above some size of an input that the code does not cap"),
     "bound-ignored": Rule("warn", "The compiler could not honour a launch bound"),
     "slower": Rule("warn", "A kernel takes longer than before", "percent"),
     "not-checked": Rule("warn", "Something could not be judged, so it is not known to pass"),
     "disagreement": Rule("warn", "The GPU and the prediction differ, which is a bug in Boundwatch"),
-    "unmatched-glob": Rule("warn", "A launch or budget in the config applies to no kernel"),
+    "unmatched-glob": Rule("warn", "A launch, input or budget in the config applies to no kernel"),
     "unused-waiver": Rule("warn", "A waiver in the config no longer matches a finding"),
 }

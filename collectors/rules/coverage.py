@@ -4,6 +4,7 @@ from collections import Counter
 
 import msgspec
 
+from collectors.report import Report
 from collectors.rules.assess import Assessment
 from collectors.rules.findings import plural
 
@@ -32,6 +33,7 @@ class Coverage(msgspec.Struct):
     stubs: int = 0  # on every device
     sites: int = 0  # in the host code: one for each kernel, place and caller
     sites_with_block: int = 0
+    unlaunched: int = 0  # no host code of the build launches them, and nothing else is known to
 
     def __str__(self) -> str:
         text = f"{plural(self.kernels, 'kernel')}, {self.with_known_launch:,} with a known launch"
@@ -39,11 +41,22 @@ class Coverage(msgspec.Struct):
             f"{self.by_source[it]:,} {phrase}" for it, phrase in _PHRASES.items() if it in self.by_source
         ]:
             text += f" ({', '.join(parts)})"
+        if self.unlaunched:
+            text += f", {self.unlaunched:,} that no host code launches"
         if self.stubs:
             text += f", {plural(self.stubs, 'stub')}"
         if self.launched_on_gpu or self.refused_by_gpu:
             text += f"; the GPU launched {self.launched_on_gpu:,} and refused {self.refused_by_gpu:,}"
         return text
+
+
+def unlaunched_keys(report: Report) -> set[str]:
+    """Those of which the host code launches no copy."""
+    indexes = set(report.unlaunched)
+    if not indexes:
+        return set()
+    launched = {kernel.key for index, kernel in enumerate(report.kernels) if index not in indexes}
+    return {kernel.key for kernel in report.kernels} - launched
 
 
 def coverage_of(head: Assessment) -> Coverage:
@@ -64,4 +77,5 @@ def coverage_of(head: Assessment) -> Coverage:
         stubs=len({it.kernel.key for it in standings} - {it.kernel.key for it in real}),
         sites=len(sites),
         sites_with_block=sum(block is not None for _, _, block in sites),
+        unlaunched=len(unlaunched_keys(report) - {it.kernel.key for it in standings if it.known}),
     )

@@ -51,6 +51,8 @@ class Finding(msgspec.Struct, omit_defaults=True):
     is_confirmed: bool = False  # it was observed, and the host code or the config gives the same failure
     inherited: bool = False  # the base has it too
     waived: str | None = None  # the waiver's reason
+    input: str | None = None  # the one that a size grows with
+    largest: int | None = None  # the greatest value of it that launches
 
     @classmethod
     def about(

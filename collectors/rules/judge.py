@@ -11,6 +11,7 @@ from collectors.rules.change import CHANGE_RULES, NEED_A_BASE
 from collectors.rules.coverage import Coverage, coverage_of
 from collectors.rules.evidence import finding_of
 from collectors.rules.findings import Finding, Status, plural, worst
+from collectors.rules.input_limit import input_limit, once_for_each_launch
 from collectors.rules.kept import kept_launches
 from collectors.rules.no_image import lost_architectures
 from collectors.rules.policy import Policy
@@ -62,7 +63,8 @@ def judge(
     findings = _decide(head.findings, policy)
     if base:
         _mark_inherited(findings, base, pairs)
-    for finding in _decide(_changes(head, base, pairs), policy):
+    limits = once_for_each_launch(_decide(_input_limits(head, base, pairs), policy))
+    for finding in (*_decide(_changes(head, base, pairs), policy), *limits):
         # An old warning is no news. An old failure is still the branch's state.
         if not finding.inherited or finding.severity == "fail":
             findings.append(finding)
@@ -132,6 +134,19 @@ def _changes(head: Assessment, base: Assessment | None, pairs: dict[str, str]) -
         yield from lost_architectures(base.report, head.report)
     if base and (floor := least_rise(base.report, head.report)):
         yield from _slowdowns(head, base, pairs, floor)
+
+
+def _input_limits(head: Assessment, base: Assessment | None, pairs: dict[str, str]) -> Iterator[Finding]:
+    if not any(site.limits for site in head.report.sites):
+        return
+    # A base from before host code was read for each device has no limits to compare with.
+    is_comparable = not base or base.report.sites_read_as is not None or not base.report.sites
+    failed = {(it.key, it.device) for it in head.findings if it.input}
+    for (key, device), after in head.standings.items():
+        before = base.standings.get((pairs[key], device)) if base and key in pairs else None
+        if (key, device) not in failed and (finding := input_limit(before, after)):
+            finding.inherited |= bool(before) and not is_comparable
+            yield finding
 
 
 def _slowdowns(head: Assessment, base: Assessment, pairs: dict[str, str], floor: float) -> Iterator[Finding]:

@@ -79,6 +79,12 @@ def _unused(config: Config, used: set[str]) -> Iterator[tuple[str, Scope, str]]:
         if scope.label not in used:
             where = " on the builds and devices that it names" if scope.builds or scope.devices else ""
             yield "unmatched-glob", scope, f'{scope.label}: "{scope.kernel}" matches no kernel{where}.'
+    for entry in config.inputs:
+        if entry.scope.label not in used:
+            message = (
+                f'no launch of "{entry.scope.kernel}" is known to depend on an input named {entry.name}.'
+            )
+            yield "unmatched-glob", entry.scope, f"{entry.scope.label}: {message}"
     for waiver in config.waivers:
         if waiver.scope.label not in used:
             subject = waiver.artifact or waiver.scope.kernel

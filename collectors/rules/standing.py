@@ -9,6 +9,7 @@ from collectors.hardware.loading import chosen_image
 from collectors.kernels import Kernel
 from collectors.launches.known import KnownLaunch
 from collectors.launches.launch import Launch
+from collectors.launches.site import InputLimit, Place
 
 # "launched" and "refused" are a GPU's answers. The others never are.
 Result = Literal[
@@ -42,6 +43,15 @@ class Standing(msgspec.Struct, gc=False):
         """Whether the host code launches it with a block that nothing has shown us."""
         is_told = any(it.launch.block and it.source != "host code" for it in self.known)
         return not is_told and any(it.launch.block is None for it in self.known)
+
+    @property
+    def input_limits(self) -> list[tuple[InputLimit, tuple[Place, ...]]]:
+        """Each input's lowest, with the places of its launch. The lowest of all comes first."""
+        lowest: dict[str, tuple[InputLimit, tuple[Place, ...]]] = {}
+        limits = [(limit, known.places) for known in self.known for limit in known.limits]
+        for limit, places in sorted(limits, key=lambda it: (it[0].largest, it[0].input, it[1])):
+            lowest.setdefault(limit.input, (limit, places))
+        return [] if self.kernel.is_stub else list(lowest.values())
 
     @property
     def has_own_figures(self) -> bool:

@@ -6,7 +6,7 @@ from collectors.config.model import Config
 from collectors.hardware.devices import bare_device
 from collectors.hardware.loading import chosen_image
 from collectors.kernels import Kernel
-from collectors.launches.known import KnownLaunch, Launches, could_be, places_of
+from collectors.launches.known import KnownLaunch, Launches, places_of
 from collectors.launches.observed import Observed
 from collectors.report import Gpu, Report
 from collectors.rules.evidence import as_device, is_refusal, observed_findings
@@ -71,7 +71,7 @@ def borrowed_launches(head: Report, base: Report, pairs: dict[str, str]) -> Borr
     for index, kernel in enumerate(head.kernels):
         own = sites.get(index, [])
         for known in by_key.get(pairs.get(kernel.key, ""), []):
-            if not own or any(could_be(site.launch, known.launch) for site in own):
+            if not own or any(site.allows(known.launch) for site in own):
                 borrowed.setdefault(index, []).append(known._replace(places=places_of(known.launch, own)))
     return borrowed
 

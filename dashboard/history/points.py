@@ -22,6 +22,7 @@ _FIGURES = (
     ("shared_bytes", "{0.shared} bytes", "", True),
     ("stack_bytes", "{0.stack} bytes", "unknown", True),
     ("occupancy_percent", "occupancy %", "unknown", False),
+    ("largest_input", "largest input", "no limit known", False),
 )
 _read_figures = attrgetter(*(it[0] for it in _FIGURES))
 _MORE_IS_WORSE = tuple(it[3] for it in _FIGURES)
@@ -46,6 +47,8 @@ class Point(msgspec.Struct, frozen=True, array_like=True, gc=False):
     driver_error: str | None
     is_estimate: bool
     register_cap: int | None = None  # only where no bound gives it
+    input: str | None = None  # the one with the lowest limit
+    largest_input: int | None = None
 
     @property
     def figures(self) -> tuple[object, ...]:
@@ -102,6 +105,7 @@ class Difference(NamedTuple):
 def point_of(standing: Standing) -> Point:
     kernel, limits = standing.kernel, standing.device.limits
     limit_block = min(standing.block or kernel.launch_bound or limits.max_threads, limits.max_threads)
+    lowest = next((limit for limit, _ in standing.input_limits), None)
     return Point(
         arch=kernel.arch,
         registers=kernel.registers,
@@ -119,6 +123,8 @@ def point_of(standing: Standing) -> Point:
         driver_error=standing.driver_error,
         is_estimate=kernel.from_ptx is not None,
         register_cap=None if kernel.launch_bound else kernel.register_cap,
+        input=lowest.input if lowest else None,
+        largest_input=lowest.largest if lowest else None,
     )
 
 

@@ -87,6 +87,7 @@ def _point(point: Point | None) -> dict[str, object] | None:
         "shared": point.shared_bytes,
         "stack": point.stack_bytes,
         "occupancy": point.occupancy_percent,
+        "largestInput": point.largest_input,
         "result": result,
         "detail": point.driver_error or ("estimated from PTX" if point.is_estimate else ""),
     }

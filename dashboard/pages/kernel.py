@@ -5,7 +5,7 @@ from collectors.hardware.words import words_for
 from collectors.identity.names import kernel_parameters
 from dashboard.accounts.roles import Role
 from dashboard.history.models import Change
-from dashboard.history.one_kernel import one_kernel
+from dashboard.history.one_kernel import is_unlaunched, one_kernel
 from dashboard.history.search import KernelRow
 from dashboard.history.storage import build_of
 from dashboard.history.tables import table_of
@@ -17,7 +17,7 @@ from dashboard.pages.commit import live_jobs
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.filters import kernel_url
 from dashboard.pages.guards import ACT, ProjectVisit, project_page
-from dashboard.pages.launches import launch_rows
+from dashboard.pages.launches import launch_rows, limit_rows
 from dashboard.pages.lookup import find_kernel
 from dashboard.pages.occupancy import next_cliff, occupancy_chart
 from dashboard.pages.rows import by_vendor, change_row
@@ -51,6 +51,9 @@ def kernel(visit: ProjectVisit, digest: str) -> HttpResponse:
         cards=cards,
         tables=by_vendor(KernelRow(key, device, point) for device, point in points.items()),
         launches=launch_rows(standings),
+        input_limits=limit_rows(standings),
+        had_input_limit=any(point.largest_input for sample in samples for point in sample.points.values()),
+        is_unlaunched=not any(it.known for it in standings) and is_unlaunched(run, key),
         has_stub=len(real) < len(standings),
         amd_copies=[standing for standing in standings if standing.kernel.is_amd],
         chart={**chart, "occupancy": chosen and occupancy_chart(chosen), "tuning": job and job.result},

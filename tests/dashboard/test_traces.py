@@ -3,7 +3,7 @@ from types import SimpleNamespace
 from django.contrib.staticfiles import finders
 
 from collectors.launches.launch import Launch
-from collectors.launches.site import Place, Site
+from collectors.launches.site import InputLimit, Place, Site
 from dashboard.history.models import key_digest
 from tests.support.figures import config_text, kernel, report, seen, traced
 from tests.support.site import browser_page
@@ -77,3 +77,20 @@ def test_the_chart_of_times_is_drawn(history, client):
         browser.wait_for_selector("#times .point")
         assert browser.evaluate("document.getElementById('times').data[0].y") == [1.1, 4.1]
         assert browser.locator("#times .legendtext").text_content().endswith("<<<1, 256>>>")
+
+
+def test_a_kernels_page_shows_its_largest_input_and_charts_it(history, client):
+    def limited(largest):
+        limit = InputLimit("pairs", largest, "grid-shape", "grid y", "ceil(pairs / 1024)", 65535)
+        site = Site((0,), Launch(block=(64, 1, 1)), limits=(limit,))
+        return report(kernel(), sites=[site], sites_read_as=["h100"])
+
+    with_run(history, 3).measure_all(
+        [report(kernel(), unlaunched=[0]), limited(134_215_680), limited(67_107_840)]
+    )
+    shown = page(client, history, 2)
+    assert "67,107,840" in shown.text and "ceil(pairs / 1024)" in shown.text
+    (device,) = shown.context["chart"]["devices"]
+    assert [it["largestInput"] for it in device["points"]] == [None, 134_215_680, 67_107_840]
+    assert history.alerts() == []
+    assert "No host code of this build launches it" in page(client, history, 0).text

@@ -1,273 +1,246 @@
-"""One run of one function: its blocks in order, until its loops settle."""
+"""One run of one function: each block once, after all the ways to it have been merged."""
 
-from collections.abc import Iterable
-from functools import reduce
-from typing import TYPE_CHECKING, cast
-
-from msgspec.structs import replace
+import heapq
+from typing import TYPE_CHECKING
 
 from collectors.launches.host import ir
-from collectors.launches.host.arithmetic import apply
-from collectors.launches.host.calls import Calls, Result
-from collectors.launches.host.choices import Choice, State, choice_at, merge, required
-from collectors.launches.host.events import Event, Exposed, Launched, Stored
+from collectors.launches.host.arithmetic import wrap
 from collectors.launches.host.flow import Flow
-from collectors.launches.host.storage import Memory, Storage
-from collectors.launches.host.values import (
-    CLEAN,
-    EMPTY,
-    UNKNOWN,
-    Cause,
-    Maybe,
-    Object,
-    Value,
-    address_of,
-    join,
-    scalars,
-    taint_of,
-    tainted,
+from collectors.launches.host.loops import Turn, run_loop
+from collectors.launches.host.operations import apply, pointer
+from collectors.launches.host.paths import Path
+from collectors.launches.host.reals import Real
+from collectors.launches.host.state import State, merge
+from collectors.launches.host.terms import (
+    Answer,
+    Number,
+    Symbol,
+    Term,
+    binary,
+    both,
+    negation,
+    symbols_of,
+    truth,
 )
+from collectors.launches.host.values import Address, Name, Object, Record, Value, as_answer, scalar
 
 if TYPE_CHECKING:
     from collectors.launches.host.interpreter import Interpreter
 
-_MAX_STEPS = 300_000  # statements, for each function from which we start
-
-
-class TooLarge(Exception):
-    """Following it would take too long."""
+_RESULT = "#returned"
 
 
 class Activation:
-    def __init__(self, interpreter: "Interpreter", function: Object, flow: Flow) -> None:
-        self._interpreter, self._program = interpreter, interpreter.program
+    def __init__(self, interpreter: "Interpreter", function: Name, flow: Flow) -> None:
+        self._interpreter, self._storage = interpreter, interpreter.storage
         self._function, self._flow = function, flow
-        self._unit = cast(ir.Unit, function.owner)
         self._values: dict[str, Value] = {}
-        self._edges: dict[tuple[str, str], State] = {}
-        self._entries: dict[str, State] = {}
-        self._returns: dict[str, tuple[Value, State]] = {}
-        self._events: dict[str, list[Event]] = {}
-        self._current: list[Event] = []
-        self._entered_loops: set[str] = set()
-        self._choices: frozenset[Choice] = frozenset()  # of the statement that is being run
-        self._storage = Storage(self._program, interpreter.holders, self._emit)
-        self._calls = Calls(interpreter, self._storage, function, flow.function.counts_bytes, self._emit)
+        self._locals: dict[str, Address] = {}
+        self._returns: list[State] = []
 
-    def run(self, arguments: list[Value], memory: Memory) -> Result:
-        self._values = dict(zip(self._flow.function.parameters, arguments, strict=False))
-        self._edges["", self._flow.order[0]] = State(memory, frozenset())
-        flow, position = self._flow, 0
-        while position < len(flow.order):
-            name = flow.order[position]
-            self._choices = frozenset()
-            self._current = []  # an earlier turn of a loop saw too few values, so its events go
-            if state := self._enter(name):
-                self._events[name] = self._current
-                self._run_block(name, state)
-                if self._enters_loop(name):
-                    continue
-            self._current = []
-            # A loop is gone through until it settles, before what follows it.
-            heads = (
-                it for it in flow.successors[name] if flow.rank[it] <= position and (name, it) in self._edges
-            )
-            position = min((flow.rank[it] for it in heads if self._would_change(it)), default=position + 1)
-        return self._result(memory)
-
-    def _emit(self, event: Event) -> None:
-        # A callee's requirement holds from the middle of a block on, so the block's own choices lack it.
-        late = [
-            it.cause
-            for it in self._choices
-            if not it.branch and (it.is_guard or isinstance(event.what, Launched))
-        ]
-        self._current.append(event._replace(guard=event.guard.union(late)) if late else event)
-
-    def _enters_loop(self, name: str) -> bool:
-        """True once, when a loop's head is first seen to lead into it."""
-        if name not in self._flow.loop_heads or name in self._entered_loops:
-            return False
-        sides = (it for it in self._flow.successors[name] if (name, it) in self._edges)
-        if all(self._flow.leaves_loop(name, side) for side in sides):
-            return False
-        self._entered_loops.add(name)
-        return True
-
-    def _would_change(self, name: str) -> bool:
-        phis = [self._values.get(it) for it, _ in self._flow.function.blocks[name].phis]
-        before = self._entries.get(name)
-        after = self._enter(name)
-        return before != after or phis != [
-            self._values.get(it) for it, _ in self._flow.function.blocks[name].phis
-        ]
-
-    def _enter(self, name: str) -> State | None:
-        sources = [it for it in ("", *self._flow.predecessors[name]) if (it, name) in self._edges]
-        if not sources:
+    def run(self, arguments: list[Value], state: State) -> Value | None:
+        """The result, or None if it does not return. `state` becomes the state on return."""
+        for parameter, value in zip(self._flow.function.parameters, arguments, strict=False):
+            self._values[parameter.name] = value
+            if isinstance(value, Term) and self._function in self._interpreter.program.launchers:
+                _name_input(value, parameter.label, is_variable=False)
+        self._region(self._flow.order[0], State(state.path, state.memory, {}), None)
+        if not self._returns:
             return None
-        states = [self._edges[source, name] for source in sources]
-        # What a loop's head has once held stays, so that the loop settles.
-        earlier = self._entries.get(name) if name in self._flow.loop_heads else None
-        state, choice = merge([*states, earlier] if earlier else states)
-        values = {}
-        for variable, by_source in self._flow.function.blocks[name].phis:
-            options = [self._evaluate(by_source.get(source, ir.UNKNOWN_EXPR)) for source in sources]
-            # Once a loop is entered, it is not worth running its calls with its variables' first values.
-            options += [self._values.get(variable, UNKNOWN), UNKNOWN] * (name in self._entered_loops)
-            values[variable] = reduce(lambda one, other: join(one, other, choice), options)
-            if choice and len({repr(by_source.get(source)) for source in sources}) > 1:
-                values[variable] = tainted(values[variable], choice)  # two unknowns look alike, yet differ
-        self._values |= values
-        self._entries[name] = State(state.memory, frozenset(it for it in state.choices if it.until != name))
-        return self._entries[name]
+        for returned in self._returns:
+            for address in self._locals.values():
+                returned.memory.pop(address.object, None)
+        end = merge(self._returns)
+        state.path, state.memory = end.path, end.memory
+        return end.carried[_RESULT]
 
-    def _run_block(self, name: str, state: State) -> None:
-        block = self._flow.function.blocks[name]
-        self._interpreter.steps += len(block.statements) + 1
-        if self._interpreter.steps > _MAX_STEPS:
-            raise TooLarge
-        self._storage.memory, self._storage.deciding, self._choices = (
-            dict(state.memory),
-            state.deciding,
-            state.choices,
+    def _region(self, start: str, state: State, body: frozenset[str] | None) -> Turn:
+        """The whole function, or one turn of the loop that has this body."""
+        flow, turn = self._flow, Turn([], [])
+        waiting, queue = {start: [state]}, [flow.rank[start]]
+        while queue:
+            name = flow.order[heapq.heappop(queue)]
+            state = merge(waiting.pop(name))
+            if name in flow.loops and (body is None or name != start):
+                edges = self._loop(name, state)
+            else:
+                edges = self._block(name, state)
+            for target, state in edges:
+                if body is not None and target == start:
+                    turn.again.append(state)
+                elif body is not None and target not in body:
+                    turn.exits.append((target, state))
+                elif target in waiting:
+                    waiting[target].append(state)
+                else:
+                    waiting[target] = [state]
+                    heapq.heappush(queue, flow.rank[target])
+        return turn
+
+    def _loop(self, head: str, state: State) -> list[tuple[str, State]]:
+        body = self._flow.loops[head].body
+        return run_loop(
+            state,
+            lambda start: self._region(head, start, body),
+            self._interpreter.tally,
+            self._interpreter.events,
         )
-        if not all(map(self._execute, block.statements)):
-            return
-        after = State(self._storage.memory, self._choices)
-        if block.returned is not None:
-            self._returns[name] = (self._evaluate(block.returned), after)
-        condition = UNKNOWN if block.condition is None else self._evaluate(block.condition)
-        if isinstance(condition, int):
-            taken = next((it.target for it in block.cases if it.low <= condition <= it.high), block.default)
-            self._edges[name, taken or ""] = after
-        else:
-            for side in self._flow.successors[name]:
-                choices = {choice_at(self._flow, name, side, cause) for cause in taint_of(condition)}
-                self._edges[name, side] = State(after.memory, after.choices | choices)
 
-    def _execute(self, statement: ir.Statement) -> bool:
+    def _block(self, name: str, state: State) -> list[tuple[str, State]]:
+        block, values = self._flow.function.blocks[name], self._values
+        self._interpreter.spend(len(block.statements) + 1)
+        if state.carried:
+            values.update(state.carried)
+            state.carried = {}
+            for phi in block.phis:
+                if phi.label and isinstance(value := values.get(phi.name), Term):
+                    _name_input(value, phi.label)
+        if name in state.deciding:
+            state.deciding -= {name}
+        for statement in block.statements:
+            if not self._execute(statement, state):
+                return []
+        if block.returned is not None:
+            result = self._evaluate(block.returned, state)
+            state.carried = {_RESULT: as_answer(result) if state.deciding else result}
+            self._returns.append(state)
+            return []
+        edges = []
+        sides = self._sides(name, block, state)
+        for position, (target, path) in enumerate(sides):
+            following = state if position == len(sides) - 1 else state.copy(path)
+            following.path = path
+            self._carry(name, target, following)
+            edges.append((target, following))
+        return edges
+
+    def _sides(self, name: str, block: ir.Block, state: State) -> list[tuple[str, Path]]:
+        live = self._flow.successors[name]
+        if block.condition is None:
+            return [(target, state.path) for target in live]
+        subject = scalar(self._evaluate(block.condition, state))
+        if len(live) > 1 and (type(subject) is Answer or (isinstance(subject, Term) and subject.from_device)):
+            self._interpreter.note_choice(self._function, self._flow, name)
+        if not isinstance(subject, Term):
+            if type(subject) is Answer and len(live) > 1:
+                state.deciding |= {self._flow.meeting(name)}
+            target = next((it.target for it in block.cases if it.low <= subject <= it.high), block.default)
+            return [(target, state.path)] if target in live else []
+        # An assertion that a pointer is set holds on every device, wherever the pointer came from.
+        is_sanity_check = block.tests_a_pointer and any(it.doubt for it in subject.symbols)
+        if len(live) == 1 and (is_sanity_check or self._interpreter.is_error_check(subject)):
+            return [(live[0], state.path)]
+        sides: list[tuple[str, Path | None]] = []
+        rest: Path | None = state.path
+        for low, high, target in block.cases:
+            if not block.is_switch:
+                condition = negation(truth(subject))
+            elif low == high:
+                condition = binary("==", subject, low)
+            else:
+                condition = both(binary(">=", subject, low), binary("<=", subject, high))
+            if rest:
+                sides.append((target, rest.where(condition)))
+                rest = rest.where(negation(condition))
+        sides.append((block.default or "", rest))
+        return [(target, path) for target, path in sides if path and target in live]
+
+    def _carry(self, source: str, target: str, state: State) -> None:
+        flow, carried = self._flow, state.carried
+        for loop in flow.loops_around.get(source, ()):
+            if target not in loop.body:
+                carried.update({it: self._values[it] for it in loop.results if it in self._values})
+        for phi in flow.function.blocks[target].phis:
+            carried[phi.name] = self._evaluate(phi.sources.get(source, ir.UNKNOWN_EXPR), state)
+        # A loop's own counter is not an answer because the device has ended an earlier turn.
+        if state.deciding and target not in flow.loops:
+            state.carried = {name: as_answer(value) for name, value in carried.items()}
+
+    def _execute(self, statement: ir.Statement, state: State) -> bool:
         """False if it does not return."""
-        if isinstance(statement, ir.Assign):
-            self._values[statement.name] = self._evaluate(statement.value)
-        elif isinstance(statement, ir.Store):
-            self._storage.store(
-                self._evaluate(statement.address), self._evaluate(statement.value), statement.size
-            )
-        else:
-            callee = self._address(statement.symbol) if statement.symbol else self._evaluate(statement.callee)
-            arguments = [self._evaluate(it) for it in statement.arguments]
-            if self._changes_nothing(statement, arguments):
-                return True
-            if (value := self._calls.make(callee, arguments, statement)) is None:
+        if type(statement) is ir.Assign:
+            value = self._evaluate(statement.value, state)
+            if statement.type and statement.type.bits <= 32 and isinstance(value, Record):
+                value = scalar(value)
+            if isinstance(value, Term):
+                if statement.type and isinstance(value, Symbol):
+                    value.declare(statement.type)
+                if statement.label:
+                    _name_input(value, statement.label)
+            elif statement.type and type(value) is int:
+                value = wrap(value, statement.type)  # an object file gives a global's content as bare bytes
+            self._values[statement.name] = value
+        elif type(statement) is ir.Call:
+            symbol = statement.symbol
+            callee = self._address(symbol) if symbol else scalar(self._evaluate(statement.callee, state))
+            arguments = [self._evaluate(it, state) for it in statement.arguments]
+            result = self._interpreter.calls.make(callee, arguments, statement, state)
+            if result is None:
                 return False
-            self._values[statement.result or ""] = value
-            if self._calls.required:
-                self._choices |= set(map(required, self._calls.required))
+            if statement.result:
+                self._values[statement.result] = result
+        elif type(statement) is ir.Store:
+            value = self._evaluate(statement.value, state)
+            if isinstance(value, Term) and type(statement.address) is ir.Local:
+                _name_input(value, statement.address.label)
+            self._storage.store(
+                state, scalar(self._evaluate(statement.address, state)), value, statement.size
+            )
+        elif isinstance(statement, ir.Forget) and statement.name in self._locals:
+            state.memory.pop(self._locals[statement.name].object, None)
         return True
 
-    def _changes_nothing(self, call: ir.Call, arguments: list[Value]) -> bool:
-        """Such as a check of a status, of which programs have hundreds."""
-        if (
-            call.result
-            or not call.symbol
-            or self._storage.deciding
-            or not arguments
-            or isinstance(arguments[0], int)
-        ):
-            return False
-        function = self._program.resolve(self._unit, call.symbol)
-        if function in self._program.relevant or not self._program.has_body(function):
-            return False
-        self._interpreter.holders.asked.add(function)
-        return not any(part.taint or part.targets for value in arguments for part in scalars(value))
-
-    def _evaluate(self, expr: ir.Expr) -> Value:
+    def _evaluate(self, expr: ir.Expr, state: State) -> Value:
+        if type(expr) is ir.Var:
+            if (value := self._values.get(expr.name)) is None:
+                value = self._values[expr.name] = Symbol("unknown")
+            return value
         if isinstance(expr, int):
             return expr
-        if isinstance(expr, ir.Var):
-            return self._values.get(expr.name, UNKNOWN)
-        if isinstance(expr, ir.Local):
-            return address_of(Object("local", expr.name, self._function))
-        if isinstance(expr, ir.Load):
-            return self._storage.load(self._evaluate(expr.address), expr.size)
-        if isinstance(expr, ir.Op):
-            return apply(expr, [self._evaluate(it) for it in expr.operands])
-        if isinstance(expr, ir.Shift):
-            return self._storage.shift(self._evaluate(expr.base), self._evaluate(expr.bytes), expr.field)
-        if isinstance(expr, ir.Member):
-            step = expr.step if isinstance(expr.step, str) else self._evaluate(expr.step)
-            if isinstance(step, str | int):
-                return self._storage.member(self._evaluate(expr.base), str(step))
-            return tainted(self._storage.member(self._evaluate(expr.base), None), taint_of(step))
-        if (thing := self._program.resolve(self._unit, expr.symbol)) in self._program.relevant:
-            self._emit(Event(Exposed(thing)))
-        return address_of(thing)
-
-    def _address(self, symbol: str) -> Maybe:
-        return address_of(self._program.resolve(self._unit, symbol))
-
-    def _result(self, given: Memory) -> Result:
-        value, memory, requires = None, {}, CLEAN
-        if self._returns:
-            state, choice = merge([state for _, state in self._returns.values()])
-            value = reduce(
-                lambda one, other: join(one, other, choice), (it for it, _ in self._returns.values())
+        if type(expr) is ir.Local:
+            if (address := self._locals.get(expr.name)) is None:
+                address = self._locals[expr.name] = Object("local", label=expr.label).at()
+            return address
+        if type(expr) is ir.Load:
+            return self._storage.load(state, self._number(expr.address, state), expr.size)
+        if type(expr) is ir.Member:
+            step = expr.step if isinstance(expr.step, str) else self._number(expr.step, state)
+            return self._storage.member(self._number(expr.base, state), step, expr.owner)
+        if type(expr) is ir.Op:
+            operands = [self._evaluate(it, state) for it in expr.operands]
+            if expr.name == "advance" and isinstance(size := operands[2], int):
+                return self._storage.advance(scalar(operands[0]), scalar(operands[1]), size)
+            return apply(expr, operands)
+        if type(expr) is ir.Shift:
+            return self._storage.shift(
+                self._number(expr.base, state), self._number(expr.bytes, state), expr.field
             )
-            memory = {thing: state.memory.get(thing, EMPTY) for thing in given}
-            # A function that launches asserts things for its own launches. One that does not is a check.
-            if self._function not in self._program.launchers:
-                requires = frozenset(
-                    it.cause
-                    for it in state.choices
-                    if it.cause.kind in ("query", "checked") and not it.has_other_side
-                )
-        skipped = (self._flow.function.blocks[it] for it in self._flow.order if it not in self._entries)
-        is_cut_short = self._calls.is_cut_short or any(
-            isinstance(it, ir.Call) and self._program.may_launch(self._program.resolve(self._unit, it.symbol))
-            for block in skipped
-            for it in block.statements
-        )
-        return Result(value, memory, tuple(dict.fromkeys(self._guarded_events())), is_cut_short, requires)
+        if isinstance(expr, float):
+            return Real(expr)
+        if isinstance(expr, ir.Text):
+            return pointer(expr.content)
+        assert isinstance(expr, ir.Global)
+        address = self._address(expr.symbol)
+        self._interpreter.note_address(address, state)
+        return address
 
-    def _guarded_events(self) -> Iterable[Event]:
-        # Launching the same on each side of a branch, as a wrapper may, does not depend on it.
-        blocks: dict[object, set[str]] = {}
-        for name, events in self._events.items():
-            for event in events:
-                if isinstance(event.what, Launched) and all(it.kind == "checked" for it in event.guard):
-                    blocks.setdefault(_essence(event.what), set()).add(name)
-        for name, events in self._events.items():
-            guards = [it for it in self._entries[name].choices if it.is_guard]
-            for event in events:
-                alike = blocks.get(_essence(event.what), set()) if isinstance(event.what, Launched) else set()
-                causes = {it.cause for it in guards if len(alike) < 2 or not self._is_moot(it, alike)}
-                if isinstance(event.what, Stored):
-                    causes |= self._entries[name].deciding
-                elif isinstance(event.what, Launched):
-                    causes |= self._checks_before(name, event)
-                yield event._replace(guard=event.guard | causes) if causes else event
+    def _number(self, expr: ir.Expr, state: State) -> Number:
+        value = self._evaluate(expr, state)
+        return scalar(value) if type(value) is Record else value  # type: ignore[return-value]
 
-    def _checks_before(self, name: str, event: Event) -> set[Cause]:
-        """The opt-ins on whose failure it gives up. That is a guard after all if a `catch` launches something else."""
-        passed = (it.cause for it in self._entries[name].choices if not it.is_guard and it.cause.origin)
-        checks = {it._replace(kind="checked") for it in (*passed, *event.guard) if it.origin}
-        handlers = (
-            (self._program.resolve(self._unit, it) for it in self._flow.handler_calls) if checks else ()
-        )
-        return (
-            {it._replace(kind="status") for it in checks}
-            if any(map(self._program.may_launch, handlers))
-            else checks
-        )
-
-    def _is_moot(self, choice: Choice, blocks: set[str]) -> bool:
-        if not choice.has_other_side:
-            return False
-        return self._flow.always_reaches(
-            choice.branch, blocks, lambda source, side: (source, side) in self._edges
-        )
+    def _address(self, symbol: str) -> Address:
+        return self._storage.address_of(self._interpreter.program.resolve(self._function.unit, symbol))
 
 
-def _essence(launched: Launched) -> Launched:
-    return replace(launched, launch=replace(launched.launch, non_portable_cluster=None))
+def _name_input(value: Term, label: str, is_variable: bool = True) -> None:
+    """An input goes by the first variable that holds it. A field's name is better than a helper's parameter's."""
+    if value.depth > 6 or not label:
+        return
+    if value.op in ("cast", "?"):
+        for operand in value.operands[value.op == "?" :]:
+            if isinstance(operand, Term) and (
+                value.op == "cast" or len(symbols_of(*value.operands[1:])) == 1
+            ):
+                _name_input(operand, label, is_variable)
+    elif isinstance(value, Symbol) and not value.is_named and (is_variable or value.step is None):
+        value.name, value.is_named = label, True

@@ -1,75 +1,98 @@
-"""C's integer arithmetic, on values that may be unknown."""
+"""C's integer arithmetic, on numbers and on intervals of them."""
 
 import operator
 from collections.abc import Callable
+from typing import NamedTuple
 
-from collectors.launches.host.ir import IntType, Op
-from collectors.launches.host.memory import read
-from collectors.launches.host.values import UNKNOWN, Maybe, Span, Value, as_record, blur, join, taint_of
+Interval = tuple[int, int]
+
+HUGE = 1 << 200  # stands for no bound
+ANY: Interval = (-HUGE, HUGE)
+
+
+class IntType(NamedTuple):
+    bits: int
+    is_signed: bool
+
+    @property
+    def interval(self) -> Interval:
+        half = 1 << self.bits - 1
+        return (-half, half - 1) if self.is_signed else (0, 2 * half - 1)
+
+
+BOOL, INT, UNSIGNED, LONG = IntType(1, False), IntType(32, True), IntType(32, False), IntType(64, True)
 
 
 def _divide(a: int, b: int) -> int:
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
-_COMPARISONS: dict[str, Callable[..., bool]] = {
-    "==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
-}  # fmt: skip
-_OPERATORS: dict[str, Callable[..., int]] = {
+OPERATORS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": _divide, "%": lambda a, b: a - b * _divide(a, b),
     "<<": operator.lshift, ">>": operator.rshift, "&": operator.and_, "|": operator.or_, "^": operator.xor,
-    "min": min, "max": max, "abs": abs, "negate": operator.neg, "~": operator.invert, "cast": int,
+    "<": lambda a, b: int(a < b), "==": lambda a, b: int(a == b),
 }  # fmt: skip
-# Where a type goes by a typedef's name, only what fits every integer type is certain.
-_FITS_ANY_TYPE = range(128)
 
 
-def apply(op: Op, operands: list[Value]) -> Value:
-    if op.name == "select":
-        condition, yes, no = operands
-        return (
-            (yes if condition else no) if isinstance(condition, int) else join(yes, no, taint_of(condition))
-        )
-    if op.name == "part" and isinstance(operands[1], int) and isinstance(operands[2], int):
-        return read(as_record(operands[0]), Span(operands[1], operands[2]))
-    numbers = [it for it in operands if isinstance(it, int)]
-    if len(numbers) < len(operands):
-        return _with_unknowns(op, operands)
-    if op.name in _COMPARISONS:
-        return int(_COMPARISONS[op.name](*numbers))
-    if op.name not in _OPERATORS or _is_undefined(op.name, numbers):
-        return UNKNOWN
-    result = _OPERATORS[op.name](*numbers)
-    if op.type:
-        return wrap(result, op.type)
-    return result if result in _FITS_ANY_TYPE else UNKNOWN
-
-
-def wrap(number: int, kind: IntType) -> int:
+def wrap(number: int, kind: IntType | None) -> int:
+    """A type that goes by a typedef's name is taken to hold the number, as C promotes all to `int` or wider."""
+    if kind is None:
+        return number
     number &= (1 << kind.bits) - 1
     return number - (1 << kind.bits) if kind.is_signed and number >> kind.bits - 1 else number
 
 
-def _is_undefined(name: str, numbers: list[int]) -> bool:
-    return (name in ("/", "%") and not numbers[1]) or (name in ("<<", ">>") and not 0 <= numbers[1] < 128)
+def compute(name: str, a: int, b: int, kind: IntType | None) -> int | None:
+    """None where C leaves it undefined."""
+    if (not b and name in ("/", "%")) or (name in ("<<", ">>") and not 0 <= b < 128):
+        return None
+    return wrap(OPERATORS[name](a, b), kind)
 
 
-def _with_unknowns(op: Op, operands: list[Value]) -> Value:
-    first = operands[0]
-    is_address = isinstance(first, Maybe) and not first.is_open
-    if op.name == "cast" and is_address:
-        return first
-    if op.name in ("==", "!=") and is_address and operands[1] == 0:
-        return int(op.name == "!=")
-    if op.name in ("&", "*") and 0 in operands:
-        return 0
-    if op.name in _COMPARISONS:
-        # That a size worked out from the device is not zero holds on every device. An occupancy can be zero.
-        taint = taint_of(*operands)
-        return Maybe(
-            frozenset(it for it in taint if not (it.is_scaled and 0 in operands) or "Occupancy" in it.text)
-        )
-    result = blur(*operands)
-    if op.name in ("*", "/") and result.taint:
-        return result._replace(taint=frozenset(it._replace(is_scaled=True) for it in result.taint))
-    return result
+def spread(name: str, a: Interval, b: Interval) -> Interval:
+    """An interval that holds each defined result, before it is wrapped to a type."""
+    (a_low, a_high), (b_low, b_high) = a, b
+    if name == "<":
+        return int(a_high < b_low), int(a_low < b_high)
+    if name == "==":
+        return int(a_low == a_high == b_low == b_high), int(a_low <= b_high and b_low <= a_high)
+    if name == "+":
+        return a_low + b_low, a_high + b_high
+    if name == "-":
+        return a_low - b_high, a_high - b_low
+    if a_low == a_high and b_low == b_high and (result := compute(name, a_low, b_low, None)) is not None:
+        return result, result
+    if name in ("<<", ">>"):
+        b = (min(max(b_low, 0), 127), min(max(b_high, 0), 127))
+    elif name == "/" and b_low >= 0:
+        b = (max(b_low, 1), max(b_high, 1))
+    elif name == "/":
+        return -max(-a_low, a_high), max(-a_low, a_high)
+    elif name == "%":
+        most = max(-b_low, b_high, 1) - 1
+        return max(min(a_low, 0), -most), min(max(a_high, 0), most)
+    elif name != "*":
+        return _bitwise(name, a, b)
+    corners = [OPERATORS[name](x, y) for x in a for y in b]
+    return min(corners), max(corners)
+
+
+def fitted(interval: Interval, kind: IntType | None) -> Interval:
+    """The interval after wrapping."""
+    low, high = interval
+    if kind is None:
+        return interval if low >= -HUGE and high <= HUGE else ANY
+    least, most = kind.interval
+    if least <= low and high <= most:
+        return interval
+    start, end = wrap(low, kind), wrap(high, kind)
+    return (start, end) if end - start == high - low else (least, most)
+
+
+def _bitwise(name: str, a: Interval, b: Interval) -> Interval:
+    if name == "&" and (masks := [high for low, high in (a, b) if low >= 0]):
+        return 0, min(masks)
+    most = (1 << max(abs(end).bit_length() for end in (*a, *b))) - 1
+    if min(a[0], b[0]) < 0:
+        return -most - 1, most
+    return max(a[0], b[0]) if name == "|" else 0, most

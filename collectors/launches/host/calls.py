@@ -1,237 +1,239 @@
-"""What a call does: to the runtime, to a kernel, to a function that we follow, or to one that we do not."""
+"""What a call does: to a function that we follow, to one that we do not, or to the C library."""
 
 import re
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Hashable
 from itertools import zip_longest
-from typing import TYPE_CHECKING, NamedTuple
-
-from msgspec.structs import replace
+from typing import TYPE_CHECKING
 
 from collectors.identity.names import kernel_name
-from collectors.launches.host.events import (
-    AttributeSet,
-    CalledIndirectly,
-    Constructed,
-    CutShort,
-    Event,
-    Launched,
-)
+from collectors.launches.host.errors import TooLarge
+from collectors.launches.host.events import AttributeSet
+from collectors.launches.host.gpu_calls import GpuCalls
 from collectors.launches.host.ir import Call
-from collectors.launches.host.runtime import Arguments, Role, number
-from collectors.launches.host.storage import Memory, Storage
-from collectors.launches.host.symbols import can_be_called_from_outside, class_made_by, class_of, is_standard
-from collectors.launches.host.values import (
-    CLEAN,
-    EMPTY,
-    UNKNOWN,
-    Cause,
-    Maybe,
-    Object,
-    Taint,
-    Value,
-    blur,
-    hearsay,
-    join,
-    join_records,
-    taint_of,
+from collectors.launches.host.paths import Path
+from collectors.launches.host.reals import math_function, on_reals
+from collectors.launches.host.runtime import Role
+from collectors.launches.host.state import State, merge
+from collectors.launches.host.storage import GUARD_PREFIX
+from collectors.launches.host.symbols import constant_arguments, is_standard
+from collectors.launches.host.terms import (
+    BY_DEVICE,
+    Number,
+    Origin,
+    Symbol,
+    Term,
+    is_from_device,
+    negation,
+    unknown,
 )
-from collectors.launches.launch import Launch
-from collectors.launches.site import Place
+from collectors.launches.host.values import (
+    ZEROS,
+    Address,
+    Name,
+    Object,
+    Value,
+    addresses_in,
+    numbers_in,
+    scalar,
+)
 
 if TYPE_CHECKING:
     from collectors.launches.host.interpreter import Interpreter
 
-_NOWHERE = Object("global", "")
-_CONSTRUCTOR = re.compile(r"_ZN.*C2[EI]")
-_RUNTIME_HEADER = re.compile(r"(?:^|/)(?:cuda|hip|amd_hip)_runtime(?:_api)?\.h$")
-_RUNTIME_FUNCTION = re.compile(r"_ZL?\d+(?:cuda|hip)(?:Occupancy|Func|Launch)")
-_CALLS_A_CLOSURE = re.compile(r"_ZNKSt8functionI.*clE")
-_ELEMENT_ACCESS = re.compile(
-    r"^std::.*::(?:operator\[\]|operator\*|operator->|at|data|get|front|back)(?:<.*>)?$"
+_NOWHERE = Name("", None)
+_STEPS_PER_CALL = 20  # about what one that is not followed costs
+_RESULT = "#called"
+_READS_INPUT = re.compile(r"_ZNSt(?:7__cxx11)?\d+sto(?:i|l|ll|ul|ull)E|_ZNSirsER")
+_COMPUTES = re.compile(r"__builtin|llvm\.|l?l?(?:round|rint)f?$|l?l?abs$|ffsl?l?$|\?$|$")
+# These say nothing of the device, though they take no argument, and may give another answer each time.
+_C_LIBRARY = re.compile(
+    r"(?:rand|random|clock|time|getpid|getchar|[dlm]rand48|__errno_location|__ctype_\w+|sysconf|omp_get_\w+|getopt\w*|f?getc|"
+    r"(?:__isoc\d+_)?[fs]?scanf|f?read|strtok|MPI_\w+)$"
 )
-_MAX_PLACES = 4
-
-
-class Result(NamedTuple):
-    value: Value | None  # None if it does not return
-    memory: Memory
-    events: tuple[Event, ...]
-    is_cut_short: bool
-    requires: Taint  # it returns only if these are as it wants them
 
 
 class Calls:
-    def __init__(
-        self,
-        interpreter: "Interpreter",
-        storage: Storage,
-        function: Object,
-        counts_bytes: bool,
-        emit: Callable[[Event], None],
-    ) -> None:
-        self._interpreter, self._program, self._storage = interpreter, interpreter.program, storage
-        self._counts_bytes, self._emit = counts_bytes, emit
-        self._is_relevant = function in interpreter.program.relevant and not is_standard(function.name)
-        self._pushed: tuple[Launch, Place | None] | None = None  # between <<<>>> and the kernel's call
-        self._last_opt_in = CLEAN  # what cudaGetLastError may tell of
-        self.is_cut_short = False
-        self.required = CLEAN  # by the function that was last called
+    def __init__(self, interpreter: "Interpreter") -> None:
+        self._interpreter, self._program, self._storage = (
+            interpreter,
+            interpreter.program,
+            interpreter.storage,
+        )
+        self._gpu = GpuCalls(interpreter)
+        self._results: dict[Hashable, Symbol] = {}
+        self._initialising: dict[Name, Path] = {}
 
-    def make(self, callee: Value, arguments: list[Value], call: Call) -> Value | None:
+    def make(self, callee: Number, arguments: list[Value], call: Call, state: State) -> Value | None:
         """Its result, or None if it does not return."""
-        callee, self.required = callee if isinstance(callee, Maybe) else UNKNOWN, CLEAN
-        if self._kernels(callee):
-            if self._pushed:
-                self._launch(callee, *self._pushed)
-            self._pushed = None
-            return UNKNOWN
-        functions = sorted((it for it, _ in callee.targets if it.kind == "global"), key=lambda it: it.name)
-        if self._is_relevant and not functions:
-            self._emit(Event(CalledIndirectly(len(arguments)), callee.taint))
-        elif self._is_relevant and _CALLS_A_CLOSURE.match(call.symbol):
-            # It may hold a plain function, which does not get the closure itself.
-            for count in (len(arguments), len(arguments) - 1):
-                self._emit(Event(CalledIndirectly(count), self._storage.taint_behind(arguments[:1])))
-        functions += [_NOWHERE] * (callee.is_open or not functions)
-        if len(functions) == 1:
-            return self._call(functions[0], arguments, call, CLEAN)
-        before, values, memories = self._storage.memory, [], []
-        for function in functions:
-            self._storage.memory = dict(before)
-            if (value := self._call(function, arguments, call, callee.taint)) is not None:
-                values.append(value)
-                memories.append(self._storage.memory)
-        self.required = CLEAN
-        self._storage.memory = {
-            thing: reduce(join_records, (it.get(thing, EMPTY) for it in memories))
-            for thing in set().union(*memories)
-        }
-        return reduce(lambda one, other: join(one, other, callee.taint), values) if values else None
+        if isinstance(callee, Address) and callee.object.name and not callee.steps:
+            return self._call(callee.object.name, arguments, call, state)
+        if not isinstance(callee, Term):
+            return None
+        if callee.op != "?":
+            if callee.from_device:
+                self._interpreter.events.chosen_calls.add(len(arguments))
+            return self._call_unseen(_NOWHERE, arguments, call, state)
+        condition, yes, no = callee.operands
+        ends = []
+        for side, target in ((condition, yes), (negation(condition), no)):
+            if path := state.path.where(side):
+                end = state.copy(path)
+                if (result := self.make(target, arguments, call, end)) is not None:
+                    end.carried = {_RESULT: result}
+                    ends.append(end)
+        if not ends:
+            return None
+        end = merge(ends)
+        state.path, state.memory = end.path, end.memory
+        return end.carried[_RESULT]
 
-    def _call(self, function: Object, arguments: list[Value], call: Call, guard: Taint) -> Value | None:
-        if not self._program.has_body(function) and (role := self._program.role(function.name)):
-            return self._call_runtime(role, function.name, arguments, call.place)
-        if _CONSTRUCTOR.match(function.name) and not is_standard(function.name):
-            self._emit(Event(Constructed(class_of(function.name))))
-        elif made := class_made_by(function.name):
-            self._emit(Event(Constructed(made)))
-        follows = self._interpreter.follows(function)
-        result = (
-            self._interpreter.run(function, arguments, self._storage.reachable(arguments))
-            if follows
-            else None
+    def _call(self, function: Name, arguments: list[Value], call: Call, state: State) -> Value | None:
+        program, interpreter = self._program, self._interpreter
+        if program.kernel(function):
+            return self._gpu.call_kernel(function, state)
+        if not program.has_body(function) and (role := program.role(function.symbol)):
+            result = self._call_library(role, arguments, call, state)
+            return self._gpu.call(role, function.symbol, arguments, call, state) if result is None else result
+        if not program.has_body(function) and (name := math_function(function.symbol)):
+            return on_reals(name, list(map(scalar, arguments)))
+        if made := program.class_made_by(function):
+            interpreter.events.constructed.setdefault(made, state.path)
+        if interpreter.follows(function, arguments, call.result is not None):
+            numbers = (number for value in arguments for number in numbers_in(value))
+            if function in program.launchers and (state.deciding or any(map(is_from_device, numbers))):
+                interpreter.events.given_answers.add(function)
+            try:
+                return interpreter.call(function, arguments, state, call)
+            except TooLarge:
+                interpreter.spend(0)  # the caller may have run out too
+        return self._call_unseen(function, arguments, call, state)
+
+    def _call_unseen(self, function: Name, arguments: list[Value], call: Call, state: State) -> Value:
+        program, storage, events = self._program, self._storage, self._interpreter.events
+        storage.effects += 1
+        self._interpreter.spend(_STEPS_PER_CALL)
+        symbol, has_body = function.symbol, program.has_body(function)
+        numbers = [number for value in arguments for number in numbers_in(value)]
+        behind = storage.behind(state, arguments)
+        result = unknown(*numbers, *behind, doubt=self._doubt(function, numbers))
+        is_input = bool(_READS_INPUT.match(symbol)) or not (
+            has_body or is_standard(symbol) or _COMPUTES.match(symbol)
         )
-        if result is None:
-            return self._call_unseen(function, arguments, call.extents)
-        self._storage.memory |= result.memory
-        is_runtimes = bool(_RUNTIME_FUNCTION.match(function.name))
-        for event in (
-            it for it in result.events if not (is_runtimes and isinstance(it.what, CalledIndirectly))
-        ):
-            places = _extended(event.places, call.place) if isinstance(event.what, Launched) else ()
-            self._emit(Event(event.what, event.guard | guard, places))
-        if result.is_cut_short and can_be_called_from_outside(function.name):
-            self._emit(Event(CutShort(function), guard | self._storage.taint_behind(arguments)))
+        if function in program.launchers:
+            events.deferred.add(function)
         else:
-            self.is_cut_short |= result.is_cut_short
-        # The runtime's headers have functions of their own, and what those return is only a status.
-        if isinstance(result.value, Maybe) and is_runtimes:
-            self._last_opt_in = frozenset(it for it in result.value.taint if it.kind == "status")
-            return Maybe(self._last_opt_in)
-        # std::call_once and its like run a closure by ways that we do not follow.
-        for argument in arguments if is_standard(function.name) and function in self._program.askers else ():
-            self._storage.escape(argument, hearsay("a closure that queries the device"))
-        self.required = result.requires
-        if isinstance(result.value, Maybe) and result.value.taint:
-            relayed = (
-                it._replace(kind="relayed") if it.kind == "status" else it for it in result.value.taint
-            )
-            return result.value._replace(taint=frozenset(relayed))
-        return result.value
-
-    def _call_unseen(self, function: Object, arguments: list[Value], extents: list[int | None]) -> Value:
-        # How much of a query's answer comes through is not known.
-        passed = frozenset(Cause("hearsay", it.text) for it in self._storage.taint_behind(arguments))
-        answer = self._program.answer_of(function, bool(arguments))
-        if not is_standard(function.name) and not self._program.has_body(function):
-            for kernel in (it for argument in arguments for it in self._kernels(argument)):
-                self._emit(Event(AttributeSet(kernel, None, None)))
-        for argument, extent in zip_longest(arguments, extents):
-            self._storage.escape(argument, answer | passed | self._storage.deciding, extent)
-        # A container gives a reference into itself.
-        container = (
-            arguments[0] if arguments and _ELEMENT_ACCESS.search(kernel_name(function.name)) else UNKNOWN
+            self._note_kernels([*numbers, *behind], may_be_set=not has_body and not is_standard(symbol))
+        if function in program.setters and function not in program.launchers:
+            events.attributes.add(AttributeSet(None, None, None))
+        doubt = (
+            None if function in program.launchers else result.doubt or (BY_DEVICE if state.deciding else None)
         )
-        return Maybe(answer | passed, container.targets if isinstance(container, Maybe) else frozenset())
-
-    def _call_runtime(self, role: Role, name: str, values: list[Value], place: Place | None) -> Value:
-        arguments = Arguments(values, self._storage.load, self._counts_bytes)
-        if role == "push":
-            self._last_opt_in = CLEAN
-            self._pushed = (arguments.configuration(has_arguments=False), place)
+        reached, read_only = [], constant_arguments(symbol, len(arguments))
+        for position, (argument, extent) in enumerate(zip_longest(arguments, call.extents)):
+            # A launcher's own run notes what it writes elsewhere.
+            if function in program.launchers and not _is_local(argument):
+                continue
+            if function not in program.launchers:
+                storage.note_copy(state, argument)
+            written = storage.behind(state, [argument]) if position in read_only else [argument]
+            origin: Origin = "input" if is_input else "unknown"
+            reached += storage.havoc(
+                state, written, doubt, origin, extent=None if position in read_only else extent
+            )
+        if not is_standard(symbol) and not _C_LIBRARY.match(symbol) and not _COMPUTES.match(symbol or "-"):
+            # As std::call_once does, it may run a function whose address has been taken.
+            runs_asker = any(it in program.askers and it not in events.entered for it in events.exposed)
+            kept = [it for it in storage.shared if it.object in state.memory and it not in reached]
+            storage.havoc(state, kept, "a closure that queries the device" if runs_asker else None)
+            if not has_body:
+                storage.shared.update(dict.fromkeys(it for it in reached if it.object.kind == "local"))
+        if has_body:
+            storage.forget_globals(state, function)
+        if symbol.startswith(("pthread_once", "pthread_mutex_")):
             return 0
-        if role in ("launch", "cooperative"):
-            kernel, launch = arguments.value(), arguments.configuration(has_arguments=True)
-            self._launch(kernel, replace(launch, cooperative=role == "cooperative"), place)
-        elif role == "extended":
-            launch = arguments.extended_configuration()
-            self._launch(arguments.value(), launch, place)
-        elif role == "attribute":
-            self._set_attribute(name, arguments)
-        elif role in ("copy", "fill") and len(values) > 2:
-            self._copy(values[0], values[1], number(values[2]), is_fill=role == "fill")
-            return values[0]
-        elif role == "same":
-            return arguments.value()
-        elif role != "inert":
-            taint = (
-                frozenset([Cause("query", re.sub(r"_v\d$|R\d{4}$", "", name))]) if role == "query" else CLEAN
+        if not is_input or result.doubt:
+            return result
+        result.origin, result.name = "input", f"{kernel_name(symbol).rpartition('::')[2]}()"
+        result.sources = frozenset(it for it in result.sources if not isinstance(it, Address))
+        # A library's accessor gives the same answer to the same question.
+        if any(map(_is_local, arguments)) or not arguments or _C_LIBRARY.match(symbol):
+            return result
+        return self._results.setdefault((function, *arguments), result)
+
+    def _doubt(self, function: Name, arguments: list[Number]) -> str | None:
+        """What to call its result, if the device may decide that."""
+        program, symbol = self._program, function.symbol
+        if function in program.askers:
+            return f"{kernel_name(symbol)}(), which queries the device and was not followed"
+        if program.has_body(function):
+            return (
+                f"{kernel_name(symbol)}(), which was not followed"
+                if self._storage.reads_answers(function)
+                else None
             )
-            for value in values[: None if role == "other" else 2]:
-                if not self._kernels(value):
-                    self._storage.overwrite(value, taint, self._counts_bytes)
-        if role == "attribute" or "FuncGetAttribute" in name:
-            origin = next((it.name for value in values[:2] for it in self._kernels(value)), name)
-            self._last_opt_in = frozenset([Cause("status", f"the result of {name}", origin)])
-            return Maybe(self._last_opt_in)
-        return Maybe(self._last_opt_in) if name.endswith(("GetLastError", "PeekAtLastError")) else UNKNOWN
+        if function == _NOWHERE and len(arguments) in program.asking_getters:
+            return "a virtual method, of which one queries the device"
+        if is_standard(symbol) or _COMPUTES.match(symbol) or _C_LIBRARY.match(symbol):
+            return None
+        # With no input to go by, a function can only tell of the machine.
+        if symbol in program.unseen.near_queries or all(isinstance(it, int) for it in arguments):
+            return f"{kernel_name(symbol)}(), whose code was not read"
+        return None
 
-    def _set_attribute(self, name: str, arguments: Arguments) -> None:
-        function, attribute, value = arguments.value(), number(arguments.value()), number(arguments.value())
-        kernels = self._kernels(function)
-        for kernel in kernels:
-            self._emit(Event(AttributeSet(kernel, attribute, value), taint_of(function)))
-        if not kernels or not isinstance(function, Maybe) or function.is_open:
-            self._emit(Event(AttributeSet(None, None if "Kernel" in name else attribute, None)))
+    def _note_kernels(self, values: list[Number], may_be_set: bool) -> None:
+        events = self._interpreter.events
+        for address in (it for value in values for it in addresses_in(value)):
+            if (name := address.object.name) and self._program.kernel(name):
+                events.escaped.add(name)
+                if may_be_set:
+                    events.attributes.add(AttributeSet(name, None, None))
 
-    def _copy(self, target: Value, source: Value, size: int | None, is_fill: bool) -> None:
-        if is_fill:
-            value: Value = 0 if source == 0 else UNKNOWN
-        else:
-            value = self._storage.load(source, size if self._counts_bytes else None)
-        if self._counts_bytes and size is not None:
-            self._storage.store(target, value, size)
+    def _call_library(self, role: Role, values: list[Value], call: Call, state: State) -> Value | None:
+        """None if it is not one of the C and C++ libraries' functions."""
+        first = scalar(values[0]) if values else 0
+        if role == "inert":
+            return unknown()
+        if role == "same":
+            return first
+        if role == "allocate":
+            self._storage.effects += 1
+            return Object("heap").at()
+        if role in ("copy", "fill") and len(values) > 2:
+            self._copy(first, scalar(values[1]), scalar(values[2]), role == "fill", state)
+            return first
+        if role == "parallel" and len(values) > 1:
+            return self.make(first, values[1:2], call, state) or 0
+        if role in ("is_guarded", "acquire", "release"):
+            return self._guard_static(role, first, state)
+        return None
+
+    def _copy(self, target: Number, source: Number, size: Number, is_fill: bool, state: State) -> None:
+        storage = self._storage
+        if self._interpreter.counts_bytes and isinstance(size, int):
+            value = (ZEROS if source == 0 else unknown()) if is_fill else storage.load(state, source, size)
+            storage.store(state, target, value, size)
         else:  # without the sizes of types, it is not known how much of the target is written
-            self._storage.store(target, blur(value), None)
+            doubt = unknown(*storage.behind(state, [source])).doubt
+            storage.havoc(state, [target], doubt, is_deep=False)
 
-    def _launch(self, function: Value, launch: Launch, place: Place | None) -> None:
-        kernels = self._kernels(function)
-        for kernel in kernels:
-            self._emit(
-                Event(
-                    Launched(kernel, launch, frozenset(kernels if len(kernels) > 1 else ())),
-                    taint_of(function),
-                    _extended((), place),
-                )
-            )
+    def _guard_static(self, role: Role, guard: Number, state: State) -> Number:
+        """A function's static is initialised on each call, unless no argument could have a say in its value."""
+        storage, name = self._storage, guard.object.name if isinstance(guard, Address) else None
+        if not name or not name.symbol.startswith(GUARD_PREFIX):
+            return unknown() if role == "is_guarded" else 1
+        static = storage.guarded_by(name)
+        flow = self._program.flow(storage.function)
+        if role == "is_guarded":
+            return int(storage.is_kept(static))
+        if role == "acquire" and flow and not flow.function.parameters:
+            self._initialising[static] = state.path
+            storage.is_initialising += 1
+        elif role == "release" and (before := self._initialising.pop(static, None)):
+            storage.is_initialising -= 1
+            storage.keep(state, static)
+            state.path = before
+        return 1
 
-    def _kernels(self, value: Value) -> list[Object]:
-        targets = value.targets if isinstance(value, Maybe) else ()
-        return sorted((it for it, _ in targets if self._program.kernel(it)), key=lambda it: it.name)
 
-
-def _extended(places: tuple[Place, ...], caller: Place | None) -> tuple[Place, ...]:
-    if not caller or len(places) >= _MAX_PLACES or caller in places or _RUNTIME_HEADER.search(caller.source):
-        return places
-    return (*places, caller)
+def _is_local(value: Value) -> bool:
+    return any(address.object.kind == "local" for address in addresses_in(value))

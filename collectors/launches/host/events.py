@@ -1,57 +1,66 @@
 """What running a function does, as far as launches go."""
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import msgspec
-
-from collectors.launches.host.values import CLEAN, Object, Taint
-from collectors.launches.launch import Launch
+from collectors.launches.host.paths import Path
+from collectors.launches.host.terms import Number, Symbol
+from collectors.launches.host.values import Name
 from collectors.launches.site import Place
 
-
-class Launched(msgspec.Struct, frozen=True):
-    kernel: Object
-    launch: Launch
-    among: frozenset[Object] = frozenset()  # the kernels that a pointer may hold, if there are several
+Axes = tuple[Number, Number, Number]
 
 
-class AttributeSet(msgspec.Struct, frozen=True):
+class Shape(NamedTuple):
+    """A launch, as expressions."""
+
+    grid: Axes
+    block: Axes
+    shared: Number
+    cluster: Axes | None = None
+    is_cooperative: bool = False
+    has_known_attributes: bool = True
+
+
+class Launched(NamedTuple):
+    kernel: Name
+    shape: Shape
+    path: Path
+    places: tuple[Place, ...]
+    status: Symbol  # what cudaGetLastError then gives
+    doubt: str | None = None
+
+
+class AttributeSet(NamedTuple):
     """A call of cudaFuncSetAttribute. What is None is not known."""
 
-    kernel: Object | None
+    kernel: Name | None
     attribute: int | None
     value: int | None
 
 
-class Stored(msgspec.Struct, frozen=True):
-    """A global or a field now depends on the event's guard."""
-
-    holder: Object
-
-
-class Exposed(msgspec.Struct, frozen=True):
-    """A function can now be called in ways that we do not see, since its address is taken."""
-
-    function: Object
+class Tally(NamedTuple):
+    steps: int
+    effects: int
+    launches: int
+    blocks: int  # distinct pairs of a kernel and a constant block
 
 
-class CutShort(msgspec.Struct, frozen=True):
-    """Constant arguments kept a call from some of the function's launches."""
+@dataclass
+class Events:
+    """Of the run from one function."""
 
-    function: Object
-
-
-class Constructed(msgspec.Struct, frozen=True):
-    class_name: str
-
-
-class CalledIndirectly(msgspec.Struct, frozen=True):
-    """A call of we do not know what."""
-
-    arguments: int
-
-
-class Event(NamedTuple):
-    what: Launched | AttributeSet | Stored | Exposed | CutShort | Constructed | CalledIndirectly
-    guard: Taint = CLEAN
-    places: tuple[Place, ...] = ()
+    launches: list[Launched] = field(default_factory=list)
+    blocks: set[tuple[Name, Axes]] = field(default_factory=set)
+    attributes: set[AttributeSet] = field(default_factory=set)
+    opt_ins: dict[Symbol, Path] = field(default_factory=dict)  # by status, where the device refuses one
+    allocations: list[tuple[Path, Number]] = field(default_factory=list)  # of bytes on the device
+    entered: set[Name] = field(default_factory=set)
+    given_answers: set[Name] = field(default_factory=set)  # called with an argument that the device decides
+    deferred: set[Name] = field(default_factory=set)  # launchers that were called and not followed
+    exposed: dict[Name, Path] = field(default_factory=dict)  # functions whose addresses were taken
+    escaped: set[Name] = field(default_factory=set)  # kernels whose addresses went out of sight
+    constructed: dict[str, Path] = field(default_factory=dict)  # classes
+    chosen_calls: set[int] = field(
+        default_factory=set
+    )  # the arities of indirect calls that the device decides

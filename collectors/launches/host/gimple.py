@@ -3,46 +3,71 @@
 That pass comes before any optimisation, so it reads the same at every -O level, and wrappers are still functions.
 """
 
+import bisect
 import mmap
 import re
-from functools import cache
+import sys
+from functools import cached_property
 from pathlib import Path
 
+import msgspec
+
+from collectors.launches.host.flags import ORIGINAL_SUFFIX
 from collectors.launches.host.gimple_function import parse_function
-from collectors.launches.host.ir import Function
+from collectors.launches.host.ir import Function, Initial
 from collectors.launches.host.symbols import base_variant, has_internal_linkage, is_library_code
-from collectors.launches.host.values import Record, Value
+from collectors.launches.host.terms import unknown
+from collectors.launches.host.text import split_list
+from collectors.launches.host.values import Record, Step, Value
 
 _HEADER = re.compile(rb"\n;; Function [^\n]* \(\*?([\w.$]+), funcdef_no=")
-_MANGLED = re.compile(rb"_Z[\w.$]*?(?=D\.\d)")
-_CALLED = re.compile(rb"[\]=] ((?!_Z)\w+)D\.\d+ \(")
+_NAMED = re.compile(rb"[ &(]([A-Za-z_][\w.$]*)D\.\d")
+_DECLARED = re.compile(rb" ([A-Za-z_]\w*)D\.\d")
 _REGISTERED = re.compile(rb'__cudaRegisterFunctionD[^\n]*?[ &]([\w.$]+)D\.\d+, (?:\[[^\n"]*?\] )*"([^"\n]+)"')
-_INITIAL_FIELD = re.compile(rb"\.(\w+)D\.\d+=(\d+)(?:, |$)")
+_POOLED = re.compile(r" (\w*D\.\d+) = \*\.(LC\d+)D")
+_DESIGNATED = re.compile(r"(?:\.(\w+)D\.\d+|\[(\d+)\])=(.*)")
+
+
+class Index(msgspec.Struct):
+    """All that is kept in memory of a dump."""
+
+    extents: dict[str, tuple[int, int, int]]  # each function's start, end and statements
+    mentions: dict[str, set[str]]
+    kernels: dict[str, str]
+    tag: str | None  # nvcc names its temporary files for each compile, and gcc puts that name into the object
+
+
+def index_dump(path: Path) -> Index:
+    with _mapped(path) as text:
+        kernels = {it[1].decode(): it[2].decode() for it in _REGISTERED.finditer(text)}
+        index = Index({}, {}, kernels, _tag(text))
+        headers = [(it[1].decode(), it.start(), it.end()) for it in _HEADER.finditer(text)]
+        for (symbol, _, start), (_, end, _) in zip(headers, [*headers[1:], ("", len(text), 0)], strict=False):
+            if not is_library_code(symbol) and (symbol := base_variant(symbol)) not in index.extents:
+                head, _, body = text[start:end].partition(b";;   basic block")
+                index.extents[symbol] = (start, end, body.count(b";\n"))
+                names = set(_NAMED.findall(body))
+                names -= {it for it in _DECLARED.findall(head) if not it.startswith(b"_Z")}
+                index.mentions[symbol] = {base_variant(name.decode()) for name in names}
+    return index
 
 
 class GimpleUnit:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, index: Index) -> None:
+        self._path, self._extents = path, index.extents
+        self.kernels, self.tag = index.kernels, index.tag
+        # Most symbols are the same in every unit, and one copy of each will do.
+        self.mentions = {
+            sys.intern(symbol): set(map(sys.intern, it)) for symbol, it in index.mentions.items()
+        }
         self.artifacts: set[str] = set()
-        self.data: dict[
-            str, tuple[Value, bool]
-        ] = {}  # from the object file: content, and whether it is read-only
-        self.mentions: dict[str, set[str]] = {}
-        self._extents: dict[str, tuple[int, int, int]] = {}
-        self.is_changed = cache(self._is_changed)
-        self.constant = cache(self._constant)
-        with self._text() as text:
-            headers = list(_HEADER.finditer(text))
-            for header, end in zip(headers, [*(it.start() for it in headers[1:]), len(text)], strict=False):
-                self._index(base_variant(header[1].decode()), text, header.end(), end)
-            self.kernels = {it[1].decode(): it[2].decode() for it in _REGISTERED.finditer(text)}
-            # nvcc names its temporary files for each compile, and gcc puts that name into the object.
-            self.tag = self._tag(text)
+        self.globals: dict[
+            str, Initial | None
+        ] = {}  # from the object file, since the dump has no initial values
 
     def function(self, symbol: str) -> Function:
-        start, end, _ = self._extents[symbol]
-        with self._text() as text:
-            return parse_function(text[start:end].decode(errors="replace"))
+        text = self._text(symbol).decode(errors="replace")
+        return parse_function(self._with_pooled_constants(text) if " = *.LC" in text else text)
 
     def lines(self, symbol: str) -> int:
         return self._extents[symbol][2]
@@ -50,60 +75,92 @@ class GimpleUnit:
     def is_private(self, symbol: str) -> bool:
         return has_internal_linkage(symbol)
 
-    def _tag(self, text: mmap.mmap) -> str | None:
-        end = text.find(b".cudafe1.stub.c:")
-        return (
-            re.split(rb"[/\[]", text[max(end - 300, 0) : end])[-1].decode(errors="replace")
-            if end >= 0
-            else None
-        )
+    def size_of(self, struct: str) -> int | None:
+        return None
 
-    def _index(self, symbol: str, text: mmap.mmap, start: int, end: int) -> None:
-        if is_library_code(symbol) or symbol in self._extents:
-            return
-        body = text[max(text.find(b";;   basic block", start, end), start) : end]
-        self._extents[symbol] = (start, end, body.count(b";\n"))
-        names = {*_MANGLED.findall(body), *_CALLED.findall(body)}
-        self.mentions[symbol] = {base_variant(name.decode()) for name in names}
+    def writers(self, name: str, is_field: bool) -> set[str]:
+        use = re.compile(re.escape(name.encode()) + rb"D\.\d+\S*( =[ {])?")
+        if not is_field:
+            return {
+                user
+                for user in self._users(name)
+                if any(_writes(it, b" &") for it in use.finditer(self._text(user)))
+            }
+        with _mapped(self._path) as text:
+            places = [it.start() for it in use.finditer(text) if _writes(it, b".>")]
+        nearest = ((place, self._starts[bisect.bisect(self._starts, (place, "")) - 1][1]) for place in places)
+        return {symbol for place, symbol in nearest if place in range(*self._extents[symbol][:2])}
 
-    def _is_changed(self, symbol: str) -> bool:
-        with self._text() as text:
-            for use in re.finditer(re.escape(symbol.encode()) + rb"D\.\d+([^\n]*)", text):
-                before = text[text.rfind(b"\n", 0, use.start()) + 1 : use.start()]
-                is_statement = before.startswith(b"  [") and before[-1:] in b" &"
-                if is_statement and (b"&" in before.rpartition(b" = ")[2] or re.search(rb" =[ {]", use[1])):
-                    return True
-        return False
-
-    def _constant(self, symbol: str) -> Value | None:
-        if symbol in self.data:
-            content, is_read_only = self.data[symbol]
-            is_steady = is_read_only or (self.is_private(symbol) and not self.is_changed(symbol))
-            if is_steady and (not isinstance(content, Record) or self.may_be_dim3(symbol)):
-                return content
-        if not symbol.startswith("_ZZ"):
-            return None
-        # A function's own static is declared with its value.
-        with self._text() as text:
+    def initial(self, symbol: str) -> Initial | None:
+        if symbol.startswith("_ZZ"):
+            # A function's own static is declared with its value.
             pattern = (
-                rb"\n  static const [^\n=]* " + re.escape(symbol.encode()) + rb"D\.\d+ = \{([^\n{}]*)\};"
+                rb"\n  static (const )?([^\n=]*) " + re.escape(symbol.encode()) + rb"D\.\d+\S* = ([^\n]*);"
             )
-            fields = _INITIAL_FIELD.findall(match[1]) if (match := re.search(pattern, text)) else []
-        return Record({(name.decode(),): int(value) for name, value in fields}) if fields else None
+            for user in self._users(symbol):
+                if match := re.search(pattern, self._text(user)):
+                    is_read_only = bool(match[1]) and b"*" not in match[2]
+                    return Initial(_constant(match[3].decode(errors="replace")), is_read_only)
+        return self.globals.get(symbol)
 
-    def may_be_dim3(self, symbol: str) -> bool:
-        """Whether it has only dim3's fields, and its address goes only to what takes a dim3."""
-        start, end, _ = self._extents.get("_ZN4dim3C2Ejjj", (0, 0, 0))
-        with self._text() as text:
-            for use in re.finditer(re.escape(symbol.encode()) + rb"D\.\d+(?:\.(\w+D\.\d+))?", text):
-                before = text[text.rfind(b"\n", 0, use.start()) + 1 : use.start()]
-                if use[1] and b"->" + use[1] + b" " not in text[start:end]:
-                    return False
-                if before.endswith(b"&") and b"dim3" not in before:
-                    return False
-        return True
+    def _with_pooled_constants(self, text: str) -> str:
+        """Each becomes a read-only global, with the value that the earlier dump gives the variable that it fills."""
+        original = self._path.with_suffix(ORIGINAL_SUFFIX)
+        if not original.exists() or not original.stat().st_size:
+            return text
+        with _mapped(original) as earlier:
+            for variable, constant in _POOLED.findall(text):
+                pattern = re.escape(variable.encode()) + rb"(?:, |(?:\[\d+\])? = )(\{[^{}\n]*\})"
+                if len(values := set(re.findall(pattern, earlier))) == 1:
+                    self.globals[f"_ZL{constant}"] = Initial(
+                        _constant(values.pop().decode(errors="replace")), True
+                    )
+        return text.replace(" = *.LC", " = _ZLLC")
 
-    def _text(self) -> mmap.mmap:
-        """Mapped for each use: a large project has more dumps than a process may keep open."""
+    def _users(self, symbol: str) -> list[str]:
+        return [user for user, names in self.mentions.items() if symbol in names]
+
+    @cached_property
+    def _starts(self) -> list[tuple[int, str]]:
+        return sorted((start, symbol) for symbol, (start, _, _) in self._extents.items())
+
+    def _text(self, symbol: str) -> bytes:
+        """Read for each use: a large project has more dumps than a process may keep open."""
+        start, end, _ = self._extents[symbol]
         with self._path.open("rb") as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            file.seek(start)
+            return file.read(end - start)
+
+
+def _writes(use: re.Match[bytes], marks: bytes) -> bool:
+    """Whether a use of a name, after one of the marks, assigns it or takes its address."""
+    before = use.string[use.string.rfind(b"\n", 0, use.start()) + 1 : use.start()]
+    if before[-1:] not in marks or before.startswith(b"  static "):
+        return False
+    return bool(use[1]) or b"&" in before.rpartition(b", ")[2].rpartition(b" = ")[2]
+
+
+def _constant(text: str) -> Value:
+    if re.fullmatch(r"-?\d+B?", text):
+        return int(text.rstrip("B"))
+    if not text.startswith("{"):
+        return unknown()
+    parts: dict[Step, Value] = {}
+    position = 0
+    for item in split_list(text[1:-1]):
+        match = _DESIGNATED.fullmatch(item)
+        position = int(match[2]) if match and match[2] else position
+        parts[match[1] if match and match[1] else position] = _constant(match[3] if match else item)
+        position += 1
+    return Record(parts, unknown() if "..." in text else 0)
+
+
+def _tag(text: mmap.mmap) -> str | None:
+    if (end := text.find(b".cudafe1.stub.c:")) < 0:
+        return None
+    return re.split(rb"[/\[]", text[max(end - 300, 0) : end])[-1].decode(errors="replace")
+
+
+def _mapped(path: Path) -> mmap.mmap:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

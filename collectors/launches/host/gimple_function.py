@@ -2,36 +2,44 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
+from collectors.launches.host.arithmetic import IntType
 from collectors.launches.host.ir import (
     OPAQUE,
     UNKNOWN_EXPR,
+    ZEROS_EXPR,
     Assign,
     Block,
     Call,
     Case,
     Expr,
+    Forget,
     Function,
     Global,
-    IntType,
     Load,
     Local,
     Member,
     Op,
+    Parameter,
+    Phi,
     Statement,
     Store,
+    Text,
     Var,
 )
 from collectors.launches.host.symbols import base_variant
-from collectors.launches.host.text import split_list
+from collectors.launches.host.text import last_parentheses, split_list
 from collectors.launches.site import Place
 
 _LOCATION = re.compile(r"\[(?:([^\[\]]*(?:\[[^\[\]]*\][^\[\]]*)*):)?(\d+):\d+(?: discrim \d+)?\] ")
+_PLAIN_LOCATION = re.compile(r"\[[^\[\]:]*+:[\d:]++(?: discrim \d+)?\] ")  # most are, and it is far faster
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 _UID = re.compile(r"D\.\d+")
 _DECLARED = re.compile(r"([\w.$#]*D\.\d+|[\w.$#]*_\d+)(?:\(D\))?(?:\[[^\]]*\])*(?: \[value-expr.*)?;?$")
 _BLOCK = re.compile(r"\n;;   basic block (\d+)[^\n]*")
 _NUMBER = re.compile(r"-?\d+B?")
+_REAL = re.compile(r"-?\d\.\d+(?:e[-+]\d+)?")
 _SSA = re.compile(r"[\w.$#<>]*_\d+(?:\(D\))?(?:\(ab\))?")
 _ROOT = re.compile(
     r"(<retval>(?:D\.\d+)?(?!_)|[\w.$#]*?D\.\d+(?![\w]))|([\w.$#<>]*?_\d+(?:\(D\))?(?:\(ab\))?)(?=->|$|\)|\])"
@@ -49,6 +57,11 @@ _CASE = re.compile(r"(?:case (-?\d+)(?: \.\.\. (-?\d+))?|default): (\S+)")
 _PHI = re.compile(r"# (\S+) = PHI <(.*)>")
 _UNWINDS = re.compile(r" resx \d| eh_dispatch \d|__builtin_eh_pointer")
 _RESULT = "<retval>"
+_LABEL = re.compile(r"((?!__)[A-Za-z_]\w*?)(?:_\d+|D\.\d+)")
+_FLOATING = re.compile(r"\b(?:float|double|_Float\d+)D\.\d+ $")
+_POINTER = re.compile(r"(.*)[*&] (?:const |restrict )*$")
+_STRUCT = re.compile(r"(struct|union) ([\w.]*?)D\.\d+ (?:[*&] (?:const |restrict )*)?$")
+_CHECKED = {".UBSAN_CHECK_ADD": "+", ".UBSAN_CHECK_SUB": "-", ".UBSAN_CHECK_MUL": "*"}
 
 _TYPEDEF = re.compile(r"(?:__)?(u?)int(8|16|32|64)_t")
 _TYPES = {
@@ -78,7 +91,9 @@ def parse_function(text: str) -> Function:
     }
     if blocks:
         blocks[names[0]].statements[:0] = reader.prologue(text)
-    return Function(list(reader.parameters), blocks)
+    return Function(
+        [Parameter(it, reader.type_of(it), _label(f"{it}_0")) for it in reader.parameters], blocks
+    )
 
 
 def _handlers(bodies: dict[str, str], labelled: Iterable[str]) -> set[str]:
@@ -99,8 +114,14 @@ def _successors(body: str) -> list[str]:
     return re.findall(r"(?m)^[; ]*(\d+)", body.partition(";;    succ:")[2])
 
 
+@lru_cache(maxsize=4096)
+def _plain(declaration: str) -> str:
+    return " ".join(it for it in _UID.sub("", declaration).split() if it not in ("const", "volatile"))
+
+
+@lru_cache(maxsize=4096)
 def _int_type(declaration: str) -> IntType | None:
-    name = " ".join(it for it in _UID.sub("", declaration).split() if it not in ("const", "volatile"))
+    name = _plain(declaration)
     if match := _TYPEDEF.fullmatch(name):
         return IntType(int(match[2]), not match[1])
     return IntType(*_TYPES[name]) if name in _TYPES else None
@@ -108,18 +129,33 @@ def _int_type(declaration: str) -> IntType | None:
 
 class _Reader:
     def __init__(self, signature: str, declarations: list[str]) -> None:
-        listed = split_list(_last_parentheses(signature))
+        listed = split_list(last_parentheses(signature))
         # A parameter goes by its bare name as a value, and by name and number where it is in memory.
-        found = [match[1] if (match := _DECLARED.search(it)) else "" for it in listed]
+        found = [
+            match[1] if (match := _DECLARED.search(it, 0 if "[" in it else it.rfind(" ") + 1)) else ""
+            for it in listed
+        ]
         self.parameters = {_UID.sub("", it) or it or f"#{n}": it for n, it in enumerate(found)}
         self._locals = set(found)
         self._types: dict[str, str] = {}
         for line in (*listed, *declarations):
-            if not line.startswith(("  static ", "  extern ")) and (match := _DECLARED.search(line)):
+            start = 0 if "[" in line else line.rfind(" ") + 1
+            if not line.startswith(("  static ", "  extern ")) and (match := _DECLARED.search(line, start)):
                 self._locals.add(match[1])
-                self._types[match[1]] = self._types[_UID.sub("", match[1])] = line[: match.start()]
+                kind = self._types[match[1]] = line[: match.start()]
+                # The values of two variables of one name are not told apart, so neither are their types.
+                if bare := _UID.sub("", match[1]):
+                    other = self._types.setdefault(bare, kind)
+                    self._types[bare] = kind if _plain(other) == _plain(kind) else ""
         self._returns_struct = bool(re.match(r"(?:const )?struct \S+ (?![*&])", signature))
         self._result_address: str | None = None
+
+    def type_of(self, name: str) -> IntType | None:
+        return _int_type(self._declared(name))
+
+    def _declared(self, name: str) -> str:
+        name = _name(name)
+        return self._types.get(name) or self._types.get(name.rpartition("_")[0], "")
 
     def prologue(self, text: str) -> list[Statement]:
         statements: list[Statement] = [
@@ -127,24 +163,25 @@ class _Reader:
             for name, variable in self.parameters.items()
             if variable and text.count(variable) > 1
         ]
-        # Fields are told apart by name, which does not hold in a union.
-        unions = [
-            Local(name)
-            for name, kind in self._types.items()
-            if "D." in name and kind.lstrip().startswith("union ")
-        ]
-        statements += [Call(None, Global(OPAQUE), list(unions))] * bool(unions)
         return statements + ([Assign(self._result_address, Local(_RESULT))] if self._result_address else [])
 
     def block(self, body: str, following: str, labels: dict[str, str], handlers: set[str]) -> Block:
         block, jumps = Block(), []
         for line in body.splitlines():
-            if not line.startswith("  ") or "{CLOBBER" in line or "# DEBUG" in line:
+            if not line.startswith("  ") or "# DEBUG" in line:
                 continue
-            location = _LOCATION.search(line)
-            line = _LOCATION.sub("", _STRING.sub('""', line)).strip().rstrip(";")
-            if line.startswith("goto <bb "):
+            location = _LOCATION.search(line) if " (" in line and "] if (" not in line else None
+            line = _PLAIN_LOCATION.sub("", _STRING.sub(_shortened, line) if '"' in line else line)
+            line = (_LOCATION.sub("", line) if "] " in line else line).strip().rstrip(";")
+            if "{CLOBBER" in line:
+                if (variable := line.partition(" ")[0]) in self._locals and "(b" not in line:
+                    block.statements.append(Forget(variable))
+            elif line.startswith("goto <bb "):
                 jumps.append(line[9:].partition(">")[0])
+            elif line.startswith("goto "):  # to a computed label
+                block.condition, block.is_switch = UNKNOWN_EXPR, True
+                *targets, block.default = _successors(body) or [""]
+                block.cases = [Case(n, n, target) for n, target in enumerate(targets)]
             elif not self._control(block, line, labels):
                 place = Place(location[1], int(location[2])) if location and location[1] else None
                 block.statements += self._statements(line, place)
@@ -160,7 +197,7 @@ class _Reader:
 
     def _control(self, block: Block, line: str, labels: dict[str, str]) -> bool:
         if line.startswith("if ("):
-            block.condition = self._expression(line[4:-1], None)
+            block.condition, block.tests_a_pointer = self._expression(line[4:-1], None), line.endswith(" 0B)")
         elif line.startswith("switch ("):
             subject, _, cases = line[8:-1].partition(") <")
             block.condition, block.is_switch = self._operand(subject), True
@@ -176,7 +213,8 @@ class _Reader:
                 self._result_address, block.returned = block.returned.name, Load(Local(_RESULT))
         elif match := _PHI.fullmatch(line):
             sources = (it[:-1].rpartition("(") for it in split_list(match[2]))
-            block.phis.append((_name(match[1]), {at: self._operand(value) for value, _, at in sources}))
+            values = {at: self._operand(value) for value, _, at in sources}
+            block.phis.append(Phi(_name(match[1]), values, _label(_name(match[1]))))
         else:
             return line.startswith(("else", "//", "GIMPLE_NOP", "resx", "eh_dispatch", "#"))
         return True
@@ -186,35 +224,46 @@ class _Reader:
         target = targets[0] if targets else ""
         name = _name(target) if _SSA.fullmatch(target) else None
         statements: list[Statement] = []
-        if (call := _CALL.fullmatch(source)) and not source.startswith(("(", "MEM", "__asm__")):
+        value: Expr
+        if (call := _CALL.fullmatch(source)) and call[1].startswith(
+            "."
+        ):  # the compiler's own, as for sanitizers
+            operands = tuple(self._operand(it) for it in split_list(call[2]))
+            if not target or call[1] == ".DEFERRED_INIT":
+                return []
+            value = Op(_CHECKED.get(call[1], OPAQUE), operands, self.type_of(target))
+        elif call and not source.startswith(("(", "MEM", "__asm__")):
             arguments = [self._operand(it) for it in split_list(call[2])]
-            callee = self._operand(call[1])
+            callee = self._operand(call[1]) if not call[1].startswith("OBJ_TYPE_REF") else UNKNOWN_EXPR
             callee = callee.address if isinstance(callee, Load) else callee
-            statements.append(Call(name or "#result", callee, arguments, place))
-            value: Expr = Var("#result")
-            if name or not target:
+            statements.append(Call("#result" if target else None, callee, arguments, place))
+            if not target:
                 return statements
+            value = Var("#result")
+            value = _as_real(value, self._declared(target))
         elif not target or line.startswith("__asm__"):
             return [Call(None, Global(OPAQUE), self._everything_in(line), place)]
         else:
             value = self._expression(source, name)
         if name:
-            return [Assign(name, value)]
+            return [*statements, Assign(name, value, self.type_of(name), _label(name))]
         address = self._address(target) or Op(OPAQUE, tuple(self._everything_in(target)))
         return [*statements, Store(address, value)]
 
     def _expression(self, text: str, target: str | None) -> Expr:
-        declared = self._types.get(target or "") or self._types.get((target or "").rpartition("_")[0], "")
-        if re.search(r"\b(?:float|double|_Float\d+)D\.\d+ $", declared):
-            return Op(OPAQUE, tuple(self._everything_in(text)))
+        declared = self._declared(target or "")
+        if _FLOATING.search(declared):
+            if match := _CAST.fullmatch(text):
+                return _as_real(self._operand(match[1]), declared, "to_real")
+            return _as_real(self._expression(text, None), declared)
         kind = _int_type(declared)
-        if " " not in text and (text[0] not in "-~" or _NUMBER.fullmatch(text)):
-            # A global's content comes from the object file as bare bytes, which only a type makes a number.
-            is_global = target and text.startswith("_Z")
-            return Op("cast", (self._operand(text),), kind) if is_global else self._operand(text)
+        if " " not in text and (text[0] not in "-~" or _NUMBER.fullmatch(text) or _REAL.fullmatch(text)):
+            return self._operand(text)
         if match := _BINARY.fullmatch(text):
             operands = (self._operand(match[1]), self._operand(match[3]))
-            if not text.startswith(("(", "MEM", "&")):
+            if match[2] == "+" and (pointer := _POINTER.match(declared)):
+                return Op("advance", (*operands, _size(pointer[1])))
+            if not text.startswith(("(", "MEM")):
                 return Op(match[2].removesuffix("[ex]"), operands, kind)
         if match := _NAMED_OP.fullmatch(text):
             return Op(match[1].lower(), tuple(map(self._operand, split_list(match[2]))), kind)
@@ -227,8 +276,12 @@ class _Reader:
     def _operand(self, text: str) -> Expr:
         if _NUMBER.fullmatch(text):
             return int(text.rstrip("B"))
+        if _REAL.fullmatch(text):
+            return float(text)
         if text == "{}":
-            return 0
+            return ZEROS_EXPR
+        if text.startswith(('"', '&"')):
+            return Text(text.split('"')[1])
         if _SSA.fullmatch(text):
             name = _name(text)
             is_parameter = text.endswith("(D)") and (base := name.rpartition("_")[0]) in self.parameters
@@ -250,17 +303,19 @@ class _Reader:
             address = self._operand(match[2]) if match[2] else self._variable(match[1])
         else:
             return None
-        position = match.end()
+        position, owner = match.end(), _STRUCT.search(self._declared(match[0]))
         while step := _STEP.match(text, position):
-            address = Member(address, self._operand(step[4]) if step[4] else step[2] or step[3])
-            position = step.end()
+            # Fields are told apart by name, so those of a union get the same one.
+            field = "#union" if owner and owner[1] == "union" else step[2] or step[3]
+            address = Member(address, self._operand(step[4]) if step[4] else field, owner and owner[2])
+            position, owner = step.end(), None
         return address if position == len(text) else None
 
     def _variable(self, name: str) -> Local | Global:
         if name.startswith(_RESULT):
             return Local(_RESULT)
         is_local = name in self._locals or name.startswith("D.")
-        return Local(name) if is_local else Global(base_variant(name.rpartition("D.")[0]))
+        return Local(name, _label(name)) if is_local else Global(base_variant(name.rpartition("D.")[0]))
 
     def _everything_in(self, text: str) -> list[Expr]:
         """What a statement that we cannot read may depend on, or change."""
@@ -276,14 +331,27 @@ def _name(ssa: str) -> str:
     return ssa.partition("(")[0]
 
 
+def _as_real(value: Expr, declared: str, op: str = "real") -> Expr:
+    """Rounded to the declared type, if that is a floating one."""
+    if not _FLOATING.search(declared):
+        return value
+    return Op(op, (value,), IntType(32 if "floatD" in declared else 64, True))
+
+
+def _shortened(string: re.Match[str]) -> str:
+    return string[0] if string[0][1:-1].isidentifier() else '""'
+
+
+@lru_cache(maxsize=4096)
+def _label(variable: str) -> str:
+    """Its name in the source. The compiler's temporaries have none."""
+    return match[1] if (match := _LABEL.fullmatch(variable)) else ""
+
+
+def _size(element: str) -> int:
+    """Of an array's element, or 0 if the dump does not say."""
+    return 8 if _POINTER.match(element) else max(kind.bits // 8, 1) if (kind := _int_type(element)) else 0
+
+
 def _ends_in_call(block: Block) -> bool:
     return bool(block.statements) and isinstance(block.statements[-1], Call)
-
-
-def _last_parentheses(text: str) -> str:
-    depth = 0
-    for position in range(len(text) - 1, -1, -1):
-        depth += (text[position] == ")") - (text[position] == "(")
-        if not depth:
-            return text[position + 1 : -1]
-    return ""

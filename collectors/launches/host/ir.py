@@ -4,19 +4,16 @@ By then the compiler has dealt with macros, templates, overloads and constant ex
 Whatever a reader does not understand becomes `Op(OPAQUE, ...)`, whose value is unknown.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple, Protocol
 
 import msgspec
 
+from collectors.launches.host.arithmetic import IntType
 from collectors.launches.host.values import Value
 from collectors.launches.site import Place
 
 OPAQUE = "?"
-
-
-class IntType(NamedTuple):
-    bits: int
-    is_signed: bool
 
 
 class Var(msgspec.Struct):
@@ -29,6 +26,7 @@ class Local(msgspec.Struct):
     """The address of a variable of the function."""
 
     name: str
+    label: str = ""  # its name in the source
 
 
 class Global(msgspec.Struct):
@@ -37,11 +35,18 @@ class Global(msgspec.Struct):
     symbol: str
 
 
+class Text(msgspec.Struct):
+    """The address of a string. Only one that could be a kernel's name is kept."""
+
+    content: str
+
+
 class Member(msgspec.Struct):
     """The address of a field, or of an array's element, by name. GIMPLE addresses so."""
 
     base: "Expr"
     step: "str | Expr"
+    owner: str | None = None  # the struct that has the field, where the dump says
 
 
 class Shift(msgspec.Struct):
@@ -49,7 +54,7 @@ class Shift(msgspec.Struct):
 
     base: "Expr"
     bytes: "Expr"
-    field: str | None = None
+    field: str | None = None  # such as struct.Plan#2
 
 
 class Load(msgspec.Struct):
@@ -63,19 +68,28 @@ class Op(msgspec.Struct):
     type: IntType | None = None
 
 
-Expr = int | Var | Local | Global | Member | Shift | Load | Op
+Expr = int | float | Var | Local | Global | Text | Member | Shift | Load | Op
 UNKNOWN_EXPR = Op(OPAQUE, ())
+ZEROS_EXPR = Op("zeros", ())
 
 
 class Assign(msgspec.Struct):
     name: str
     value: Expr
+    type: IntType | None = None
+    label: str = ""  # the variable's name in the source
 
 
 class Store(msgspec.Struct):
     address: Expr
     value: Expr
     size: int | None = None
+
+
+class Forget(msgspec.Struct):
+    """A variable's life ends."""
+
+    name: str
 
 
 class Call(msgspec.Struct):
@@ -92,8 +106,13 @@ class Call(msgspec.Struct):
         """Empty for an indirect call."""
         return self.callee.symbol if isinstance(self.callee, Global) else ""
 
+    @property
+    def is_indirect(self) -> bool:
+        """Through a pointer, a virtual method or a std::function."""
+        return not self.symbol or self.symbol.startswith("_ZNKSt8functionI")
 
-Statement = Assign | Store | Call
+
+Statement = Assign | Store | Forget | Call
 
 
 class Case(NamedTuple):
@@ -102,18 +121,31 @@ class Case(NamedTuple):
     target: str
 
 
+class Phi(NamedTuple):
+    name: str
+    sources: dict[str, Expr]  # by the block from which it is reached
+    label: str = ""
+
+
+class Parameter(NamedTuple):
+    name: str
+    type: IntType | None = None
+    label: str = ""
+
+
 class Block(msgspec.Struct):
     """It goes to the case that `condition` is in, or else to `default`. With neither, it ends the function.
 
     Exceptions are not followed: what is launched when nothing throws is really launched.
     """
 
-    phis: list[tuple[str, dict[str, Expr]]] = []
+    phis: list[Phi] = []
     statements: list[Statement] = []
     condition: Expr | None = None
     cases: list[Case] = []
     default: str | None = None
     is_switch: bool = False
+    tests_a_pointer: bool = False  # against null
     returned: Expr | None = None  # None if it does not return
 
     @property
@@ -123,7 +155,7 @@ class Block(msgspec.Struct):
 
 
 class Function(msgspec.Struct):
-    parameters: list[str]
+    parameters: list[Parameter]
     blocks: dict[str, Block]  # the entry first
     counts_bytes: bool = False  # it addresses with Shift, not Member
 
@@ -135,6 +167,10 @@ class Unit(Protocol):
     mentions: dict[str, set[str]]  # for each function with a body, the symbols that it names
     kernels: dict[str, str]  # the device symbol for each host symbol that stands for a kernel
 
+    @property
+    def globals(self) -> Collection[str]:
+        """The variables that it defines."""
+
     def __hash__(self) -> int: ...
 
     def function(self, symbol: str) -> Function: ...
@@ -144,8 +180,16 @@ class Unit(Protocol):
 
     def is_private(self, symbol: str) -> bool: ...
 
-    def is_changed(self, symbol: str) -> bool:
-        """Whether this unit writes a global, or takes its address."""
+    def writers(self, name: str, is_field: bool) -> set[str]:
+        """The functions that assign a global or a field of that name, or take its address."""
 
-    def constant(self, symbol: str) -> Value | None:
-        """The content of a global that nothing can change."""
+    def initial(self, symbol: str) -> "Initial | None":
+        """What a global holds when the program starts."""
+
+    def size_of(self, struct: str) -> int | None:
+        """In bytes, for a unit whose addresses count them."""
+
+
+class Initial(NamedTuple):
+    content: Value
+    is_read_only: bool

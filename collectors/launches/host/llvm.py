@@ -1,15 +1,16 @@
 """One module of clang's IR, as text, from before any optimisation."""
 
 import re
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import PurePosixPath
 
-from collectors.launches.host.ir import Function
+from collectors.launches.host.ir import Function, Initial
 from collectors.launches.host.llvm_function import parse_function
 from collectors.launches.host.llvm_types import NAME, Types, split_type
 from collectors.launches.host.symbols import base_variant, is_library_code
+from collectors.launches.host.terms import unknown
 from collectors.launches.host.text import split_list
-from collectors.launches.host.values import UNKNOWN, WHOLE, Maybe, Record, Region, Span, Value
+from collectors.launches.host.values import Record, Span, Step, Value
 from collectors.launches.site import Place
 
 _DEFINITION = re.compile(rf"(?m)^define ([^@\n]*)@({NAME})\(")
@@ -31,9 +32,8 @@ class LlvmUnit:
         self.kernels: dict[str, str] = {}
         self._bodies: dict[str, str] = {}
         self._globals = {it[1].strip('"'): it for it in _GLOBAL.finditer(text)}
+        self.globals = {name for name, it in self._globals.items() if "external" not in it[2]}
         self._private = {name for name, it in self._globals.items() if _is_private(it[2])}
-        self.is_changed = cache(self._is_changed)
-        self.constant = cache(self._constant)
         for header in _DEFINITION.finditer(text):
             symbol = base_variant(header[2].strip('"'))
             if _is_private(header[1]):
@@ -61,25 +61,32 @@ class LlvmUnit:
             stubs = _SYMBOL.findall(self._globals[handle][4]) if handle in self._globals else []
             self.kernels |= dict.fromkeys([handle, *(it.strip('"') for it in stubs)], text[1])
 
-    def _is_changed(self, symbol: str) -> bool:
-        uses = (
-            re.finditer(rf'(?m)^  .*@"?{re.escape(symbol)}(?![\w.$]).*', self._text)
-            if symbol in self._globals
-            else ()
-        )
-        return any(" = load " not in use[0] for use in uses) or symbol in self._in_tables
+    def writers(self, name: str, is_field: bool) -> set[str]:
+        if is_field:
+            struct, _, number = name.rpartition("#")
+            use = re.compile(
+                rf'(%{NAME}) = getelementptr [\w ]*%"?{re.escape(struct)}"?, [^\n]* i32 {number}\b[^\n]*\n'
+                r"(?![^\n]* = load [^\n]*\1,)"
+            )
+            return {symbol for symbol, body in self._bodies.items() if struct in body and use.search(body)}
+        use = re.compile(rf'(?m)^  (?!.* = load ).*@"?{re.escape(name)}(?![\w.$])')
+        users = (symbol for symbol, names in self.mentions.items() if name in names)
+        return {symbol for symbol in users if use.search(self._bodies[symbol])}
 
-    def _constant(self, symbol: str) -> Value | None:
+    def initial(self, symbol: str) -> Initial | None:
         found = self._globals.get(symbol)
         if not found or "external" in found[2] or len(found[4]) > _MAX_CONSTANT_CHARACTERS:
             return None
-        if found[3] == "global" and (not self.is_private(symbol) or self.is_changed(symbol)):
+        if found[3] == "global" and symbol in self._in_tables:
             return None
-        parts: dict[Region, int | Maybe] = {WHOLE: UNKNOWN}
+        parts: dict[Step, Value] = {}
         self._lay_out(split_list(found[4])[0], 0, parts)
-        return Record(parts)
+        return Initial(Record(parts, unknown()), found[3] == "constant")
 
-    def _lay_out(self, constant: str, offset: int, parts: dict[Region, int | Maybe]) -> None:
+    def size_of(self, struct: str) -> int | None:
+        return self._types.layout(f"%struct.{struct}").size if f"%struct.{struct} = " in self._text else None
+
+    def _lay_out(self, constant: str, offset: int, parts: dict[Step, Value]) -> None:
         kind, value = split_type(constant)
         layout = self._types.layout(kind)
         number = {"zeroinitializer": "0", "null": "0", "false": "0", "true": "1"}.get(value, value)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from collectors.launches.host.arithmetic import IntType
 from collectors.launches.host.ir import (
     OPAQUE,
     UNKNOWN_EXPR,
@@ -13,10 +14,11 @@ from collectors.launches.host.ir import (
     Expr,
     Function,
     Global,
-    IntType,
     Load,
     Local,
     Op,
+    Parameter,
+    Phi,
     Shift,
     Store,
     Var,
@@ -48,11 +50,13 @@ def parse_function(text: str, types: Types, place_of: Callable[[str], Place | No
     """`text` begins just inside the parameter list."""
     signature, *lines = _CONTINUATION.sub(" ", text).splitlines()
     parameters = [
-        match[0] for it in split_list(_until_closed(signature)) if (match := re.search(rf"%{NAME}$", it))
+        Parameter(match[0], _int_type(it), _label(match[0]))
+        for it in split_list(_until_closed(signature))
+        if (match := re.search(rf"%{NAME}$", it))
     ]
     reader = _Reader(types, place_of)
     # An entry with no label takes the first number that the parameters have left.
-    name = str(sum(it[1:].isdigit() for it in parameters))
+    name = str(sum(it.name[1:].isdigit() for it in parameters))
     blocks: dict[str, Block] = {}
     for line in lines:
         if label := _LABEL.match(line):
@@ -66,6 +70,7 @@ class _Reader:
     def __init__(self, types: Types, place_of: Callable[[str], Place | None]) -> None:
         self._types, self._place_of = types, place_of
         self._variables: set[str] = set()
+        self._fields: dict[str, str] = {}
 
     def read(self, block: Block, name: str | None, opcode: str, text: str) -> None:
         if opcode in ("call", "invoke"):
@@ -82,13 +87,21 @@ class _Reader:
         elif opcode == "phi" and name:
             kind, sources = split_type(text)
             pairs = (split_list(it[1:-1]) for it in split_list(sources))
-            block.phis.append((name, {at[1:]: self._value(f"{kind} {value}") for value, at in pairs}))
+            block.phis.append(Phi(name, {at[1:]: self._value(f"{kind} {value}") for value, at in pairs}))
         elif opcode in ("atomicrmw", "cmpxchg"):
             block.statements.append(Call(name, Global(OPAQUE), list(self._everything_in(text))))
         elif name:
-            block.statements.append(Assign(name, self._expression(opcode, text)))
+            block.statements.append(Assign(name, self._expression(opcode, text), *self._loaded(opcode, text)))
+            if opcode == "getelementptr" and text.startswith("%") and len(split_list(text)) > 3:
+                self._fields[name] = _label(name).rstrip("0123456789")
         else:
             self._end(block, opcode, text)
+
+    def _loaded(self, opcode: str, text: str) -> tuple[IntType | None, str]:
+        """A load's type, and the name of the field that it reads. clang numbers the later uses of a name."""
+        if opcode != "load" or not (kind := _int_type(text)):
+            return None, ""
+        return kind, self._fields.get(text.rpartition(" ")[2], "")
 
     def _end(self, block: Block, opcode: str, text: str) -> None:
         targets = _TARGET.findall(text)
@@ -96,6 +109,9 @@ class _Reader:
             block.returned = self._value(text)
         elif opcode == "br" and len(targets) == 1:
             block.default = targets[0]
+        elif opcode == "indirectbr" and targets:
+            block.condition, block.is_switch, block.default = UNKNOWN_EXPR, True, targets[0]
+            block.cases = [Case(n, n, target) for n, target in enumerate(targets[1:])]
         elif opcode in ("br", "switch"):
             subject = text.partition(",")[0]
             block.condition, block.default, block.is_switch = (
@@ -115,7 +131,7 @@ class _Reader:
     def _call(self, block: Block, name: str | None, text: str) -> None:
         if not (callee := _CALLEE.search(text)) or " asm " in text[: callee.start()]:
             block.statements.append(Call(name, Global(OPAQUE), list(self._everything_in(text))))
-        elif not callee[1].startswith(("@llvm.lifetime", "@llvm.dbg")):
+        elif not callee[1].startswith(("@llvm.lifetime", "@llvm.dbg", "@__asan", "@__ubsan", "@__tsan")):
             listed = split_list(_until_closed(text[callee.end() :]))
             arguments = [self._value(it) for it in listed]
             extents = [int(size[1]) if (size := _EXTENT.search(it)) else None for it in listed]
@@ -124,7 +140,13 @@ class _Reader:
                 block.statements.append(Assign(name, arguments[0]))
                 return
             place = self._place_of(location[1]) if location and not callee[1].startswith("@llvm.") else None
-            block.statements.append(Call(name, self._value(callee[1]), arguments, place, extents))
+            block.statements.append(
+                Call(name and "#result", self._value(callee[1]), arguments, place, extents)
+            )
+            if name:
+                kind = text[: callee.start()].partition("(")[0].split()[-1:] or [""]
+                value = Op(OPAQUE, (Var("#result"),)) if kind[0] in ("float", "double") else Var("#result")
+                block.statements.append(Assign(name, value, _int_type(kind[0])))
 
     def _expression(self, opcode: str, text: str) -> Expr:
         if opcode == "load":
@@ -188,7 +210,7 @@ class _Reader:
             return self._element(text[match.end() : -1].replace("inrange ", ""))
         word = match[1] if (match := _LAST_WORD.search(text)) else ""
         if word.startswith("%"):
-            return Local(word) if word in self._variables else Var(word)
+            return Local(word, _label(word)) if word in self._variables else Var(word)
         if word.startswith("@"):
             return Global(base_variant(word[1:].strip('"')))
         if _bits(text) and re.fullmatch(r"-?\d+", word):
@@ -202,6 +224,15 @@ class _Reader:
 def _bits(text: str) -> int:
     """Of the integer type that the text begins with, or 0."""
     return int(match[1]) if (match := re.match(r"i(\d+)\b", text)) else 0
+
+
+def _int_type(text: str) -> IntType | None:
+    return IntType(_bits(text), False) if _bits(text) else None
+
+
+def _label(variable: str) -> str:
+    """Its name in the source. A parameter's copy and the compiler's temporaries have a dot in theirs."""
+    return variable[1:] if re.fullmatch(r"%(?!retval|__)[A-Za-z_]\w*", variable) else ""
 
 
 def _until_closed(text: str) -> str:

@@ -1,92 +1,126 @@
-"""Read and write parts of a record, by field names or by bytes."""
+"""Read and write parts of a value, by fields and indexes or by bytes."""
 
+from collectors.launches.host.terms import Answer, Number, Symbol, Term, binary, interval_of, unknown
 from collectors.launches.host.values import (
-    WHOLE,
-    Maybe,
-    Path,
     Record,
-    Region,
     Span,
+    Step,
+    Steps,
     Value,
-    as_record,
-    blur,
-    contains,
+    join,
+    numbers_in,
+    part_of,
 )
 
-REST_OF_OBJECT = 1 << 40  # the size of a write whose end is not known
+_MAX_ELEMENTS = 64  # among which an index that is not constant chooses
 
 
-def region_of(at: Path | int | None, size: int | None) -> Region | None:
-    """None if the access could be anywhere."""
-    if size is None:
-        return at if isinstance(at, tuple) else None
-    return Span(at or 0, size) if isinstance(at, int) or at == WHOLE else None  # type: ignore[arg-type]
+def read(value: Value, steps: Steps) -> Value:
+    for step in steps:
+        if isinstance(value, Record) and value.parts:
+            first = next(iter(value.parts))
+            if isinstance(first, Span) != isinstance(
+                step, Span
+            ):  # it was written by the other compiler's code
+                return unknown(*numbers_in(value))
+            if isinstance(step, str) and isinstance(first, int):
+                value = read(value, (0, step))  # the address of an array serves as that of its first element
+                continue
+        if isinstance(step, Term):
+            value = _read_any(value, step)
+        elif not isinstance(step, int) or not _is_element(value):
+            value = part_of(value, step)
+        elif step:
+            value = unknown(*numbers_in(value))
+    return value
 
 
-def read(record: Record, region: Region | None) -> Value:
-    if region is None or any(_straddles(key, region) for key in record.parts):
-        return blur(record)
-    whole = _relative(region, region)
-    parts = {_relative(key, region): it for key, it in record.parts.items() if contains(region, key)}
-    parts[whole] = record.base(region)
-    parts = {at: it._replace(is_shared=False) if isinstance(it, Maybe) else it for at, it in parts.items()}
-    return Record(parts) if len(parts) > 1 else parts[whole]
+def write(whole: Value, steps: Steps, value: Value) -> Value:
+    if not steps:
+        return value
+    step = steps[0]
+    record = whole if isinstance(whole, Record) else Record({}, whole)
+    first = next(iter(record.parts), step)
+    if isinstance(first, Span) != isinstance(step, Span):
+        record = Record({}, unknown(*numbers_in(record)))
+    elif isinstance(step, str) and isinstance(first, int):
+        return write(whole, (0, *steps), value)
+    elif isinstance(step, int) and _is_element(whole):
+        record = Record({0: whole}, unknown())
+    if isinstance(step, Span):
+        return _write_bytes(record, step, value)
+    if isinstance(step, Term):
+        return _write_any(record, step, steps[1:], value)
+    return Record({**record.parts, step: write(part_of(record, step), steps[1:], value)}, record.rest)
 
 
-def write(record: Record, region: Region | None, value: Value) -> Record:
-    if region is None or any(_straddles(key, region) for key in record.parts):
-        return Record({WHOLE: blur(record, value)._replace(is_shared=is_shared(record, WHOLE))})
-    if isinstance(around := record.base(region), Maybe) and around.is_shared:
-        return Record({**record.parts, region: blur(around, value)._replace(is_shared=True)})
-    kept = {key: it for key, it in record.parts.items() if not contains(region, key)}
-    written = as_record(value)
-    kept[region] = value.base(_relative(region, region)) if isinstance(value, Record) else value
-    for key, part in written.parts.items():
-        if (absolute := _absolute(key, region)) is None:
-            kept[region] = blur(value)
-        elif absolute != region and contains(region, absolute):
-            kept[absolute] = part
-    result = Record(kept)
-    for key, part in record.parts.items():
-        if isinstance(part, Maybe) and part.is_shared and contains(region, key):
-            result = share(result, key, part)
+def _is_element(value: Value) -> bool:
+    """Whether what is indexed is a lone number or struct, as through a pointer to one."""
+    if isinstance(value, Record):
+        return isinstance(next(iter(value.parts), None), str)
+    return not isinstance(value, Symbol) and not (isinstance(value, Term) and value.op == "?")
+
+
+def _read_any(value: Value, index: Term) -> Value:
+    if not isinstance(value, Record):
+        return part_of(value, index)
+    keys = [key for key in value.parts if isinstance(key, int) and index.low <= key <= index.high]
+    if len(keys) > _MAX_ELEMENTS or _is_element(value):
+        return unknown(index, *numbers_in(value))
+    # An index beyond a table that was filled in turn is undefined, so the last element may stand for those.
+    is_table = len(keys) > 1 and sorted(keys) == list(range(len(keys))) and not _is_read(value.rest)
+    result = value.parts[keys.pop()] if is_table else part_of(value.rest, index)
+    for key in keys:
+        result = join(binary("==", index, key), value.parts[key], result)
     return result
 
 
-def share(record: Record, region: Region | None, content: Maybe) -> Record:
-    """From now on, nothing can be known of the region."""
-    region = WHOLE if region is None else region
-    parts = {key: it for key, it in record.parts.items() if not contains(region, key)}
-    parts = {key: blur(it) if _straddles(key, region) else it for key, it in parts.items()}
-    return Record({**parts, region: blur(read(record, region), content)._replace(is_shared=True)})
+def _is_read(rest: Number) -> bool:
+    return isinstance(rest, Symbol) and (rest.origin == "input" or bool(rest.sources))
 
 
-def is_shared(record: Record, region: Region | None) -> bool:
-    return any(
-        isinstance(it, Maybe)
-        and it.is_shared
-        and (region is None or contains(key, region) or contains(region, key))
-        for key, it in record.parts.items()
-    )
+def _write_any(record: Record, index: Term, steps: Steps, value: Value) -> Record:
+    low, high = interval_of(index)
+    parts = dict(record.parts)
+    if low > 0:
+        parts.setdefault(0, part_of(record, 0))
+    for key, old in parts.items():
+        if isinstance(key, int) and low <= key <= high:
+            parts[key] = join(binary("==", index, key), write(old, steps, value), old)
+        elif isinstance(key, str):
+            parts[key] = unknown(index, *numbers_in(old), *numbers_in(value))
+    return Record(parts, unknown(index, record.rest, *numbers_in(value)))
 
 
-def _straddles(key: Region, region: Region) -> bool:
-    """Whether they overlap with neither inside the other, or may, being given in different terms."""
-    if isinstance(key, Span) and isinstance(region, Span):
-        overlap = key.start < sum(region) and region.start < sum(key)
-        return overlap and not contains(key, region) and not contains(region, key)
-    return isinstance(key, Span) != isinstance(region, Span) and bool(key) and bool(region)
-
-
-def _relative(key: Region, region: Region) -> Region:
-    if isinstance(region, Span) and isinstance(key, Span):
-        return Span(key.start - region.start, key.size)
-    return key if isinstance(key, Span) else key[len(region) :]
-
-
-def _absolute(key: Region, region: Region) -> Region | None:
-    if isinstance(key, Span):
-        return (
-            Span(region.start + key.start, key.size) if isinstance(region, Span) else None if region else key
+def _write_bytes(record: Record, span: Span, value: Value) -> Record:
+    parts: dict[Step, Value] = {}
+    for key, part in record.parts.items():
+        assert isinstance(key, Span)
+        if sum(key) <= span.start or sum(span) <= key.start:
+            parts[key] = part
+            continue
+        # What is left of it on either side.
+        for start, end in ((key.start, span.start), (sum(span), sum(key))):
+            if start < end:
+                parts[Span(start, end - start)] = part_of(part, Span(start - key.start, end - start))
+    if not isinstance(value, Record):
+        return Record({**parts, span: value}, record.rest)
+    # The parts are laid out flat, so that two ways that meet have the same keys.
+    position = 0
+    for key in sorted(key for key in value.parts if isinstance(key, Span) and sum(key) <= span.size):
+        if position < key.start:
+            gap = Span(position, key.start - position)
+            parts[Span(span.start + position, gap.size)] = part_of(value.rest, gap)
+        parts[Span(span.start + key.start, key.size)] = value.parts[key]
+        position = sum(key)
+    if position < span.size:
+        is_foreign = any(not isinstance(key, Span) for key in value.parts)
+        rest = unknown(*numbers_in(value)) if is_foreign else value.rest
+        parts[Span(span.start + position, span.size - position)] = part_of(
+            rest, Span(position, span.size - position)
         )
-    return (None if key else region) if isinstance(region, Span) else region + key
+    return Record(parts, record.rest)
+
+
+def has_answers(value: Value) -> bool:
+    return Answer in map(type, numbers_in(value))

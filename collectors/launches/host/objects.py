@@ -1,7 +1,6 @@
 """What a build's host files say of the units in them, and of code of which we have no dump."""
 
 import mmap
-import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,25 +11,28 @@ from collectors.binaries import elf as elves
 from collectors.binaries.containers import READ_FAULTS
 from collectors.binaries.elf import SYMBOL, Elf, Section, string_at
 from collectors.launches.host import bitcode
-from collectors.launches.host.values import Record, Value
+from collectors.launches.host.ir import Initial
+from collectors.launches.host.terms import unknown
+from collectors.launches.host.values import ZEROS, Record
 
 _FILE, _OBJECT, _FUNCTION = 4, 1, 2
 _LOCAL, _GLOBAL = 0, 1
 _WRITABLE = 1
 _MAX_TABLE_BYTES = 32 << 20
-_TAG = re.compile(r"(?:.*/)?(.+)\.cudafe1\.cpp")
+_SHT_NOBITS = 8
 
-Data = dict[str, tuple[Value, bool]]  # each small static's content, and whether it is read-only
+Data = dict[str, Initial | None]  # each variable, with its first value where that can be read
 
 
 class HostFile(NamedTuple):
     is_object: bool
-    units: dict[str, Data]  # by nvcc's tag, in the order of the link
+    units: list[tuple[str, Data]]  # each source's name and statics, in the order of the link
     modules: list[bytes]  # clang's bitcode, likewise
     defined: set[str]  # functions, other than inline ones
     used: set[str]
     in_tables: set[str]
-    constants: dict[str, Value]  # such as a class's static constexpr members
+    globals: Data
+    functions: set[str]  # all of them
 
 
 def read_host_files(path: Path) -> Iterator[HostFile]:
@@ -54,31 +56,26 @@ def _read(elf: Elf) -> HostFile:
     sections = dict(named)
     embedded = bytes(elf.body(sections[bitcode.SECTION])) if bitcode.SECTION in sections else b""
     found = HostFile(
-        elf.type == elves.ET_REL, {}, list(bitcode.split_modules(embedded)), set(), set(), set(), {}
+        elf.type == elves.ET_REL, [], list(bitcode.split_modules(embedded)), set(), set(), set(), {}, set()
     )
     for table in (elf.of_type(elves.SHT_SYMTAB) or elf.of_type(elves.SHT_DYNSYM))[:1]:
-        strings, data = bytes(elf.body(elf.section(table.link))), None
+        strings = bytes(elf.body(elf.section(table.link)))
         tables = _Tables(elf, named, elf.body(table))
         for name, info, _, section, address, size in SYMBOL.iter_unpack(elf.body(table)):
-            kind, binding = info & 0xF, info >> 4
-            if kind == _FUNCTION and section and tables.hold(section, address):
-                found.in_tables.add(string_at(strings, name))
+            kind, binding, symbol = info & 0xF, info >> 4, string_at(strings, name)
             if kind == _FILE:
-                tag = _TAG.match(string_at(strings, name))
-                data = found.units.setdefault(tag[1], {}) if tag else None
+                found.units.append((symbol.rpartition("/")[2].removesuffix(".cudafe1.cpp"), {}))
             elif binding != _LOCAL and not section:
-                found.used.add(string_at(strings, name).partition("@")[0])
-            elif binding == _GLOBAL and kind == _FUNCTION:
-                found.defined.add(string_at(strings, name))
-            elif data is not None and (kind, binding) == (_OBJECT, _LOCAL) and section < 0xFF00:
-                content = _content(elf, string_at(strings, name), section, address, size)
-                data |= {
-                    it: own for it, own in content.items() if own[1] or not tables.hold(section, address)
-                }
-            elif kind == _OBJECT and section < 0xFF00 and size <= 12 and strings.startswith(b"_Z", name):
-                content = _content(elf, string_at(strings, name), section, address, size)
-                found.constants.update(
-                    {it: value for it, (value, is_read_only) in content.items() if is_read_only}
+                found.used.add(symbol.partition("@")[0])
+            elif kind == _FUNCTION:
+                found.functions.add(symbol)
+                found.defined.update([symbol] * (binding == _GLOBAL))
+                found.in_tables.update([symbol] * tables.hold(section, address))
+            elif kind == _OBJECT and section < 0xFF00 and (binding != _LOCAL or found.units):
+                content = _content(elf, section, address, size)
+                is_steady = content and (content.is_read_only or not tables.hold(section, address))
+                (found.units[-1][1] if binding == _LOCAL else found.globals)[symbol] = (
+                    content if is_steady else None
                 )
     return found
 
@@ -103,18 +100,30 @@ class _Tables:
         return address in self._words if self._is_linked else (section, address) in self._places
 
 
-def _content(elf: Elf, symbol: str, index: int, address: int, size: int) -> Data:
-    """gcc's dump has no initial values. One of 12 bytes may be a dim3."""
+def _content(elf: Elf, index: int, address: int, size: int) -> Initial | None:
+    """gcc's dump has no initial values, and an object file has no types. Twelve bytes may be a dim3."""
     section = elf.section(index)
+    if section.type == _SHT_NOBITS:
+        return Initial(0 if size in (1, 4, 8) else ZEROS, False)
     body, is_read_only = elf.body(section)[address - section.address :][:size], not section.flags & _WRITABLE
-    # Eight writable bytes may be a pointer that the linker has yet to fill in.
-    if len(body) != size or size not in ((1, 4, 8, 12) if is_read_only else (1, 4, 12)):
-        return {}
+    if len(body) != size or size not in (1, 4, 8, 12):
+        return None
     if size == 12:
-        return {
-            symbol: (
-                Record(dict(zip([("x",), ("y",), ("z",)], struct.unpack("<3I", body), strict=True))),
-                is_read_only,
-            )
-        }
-    return {symbol: (int.from_bytes(body, "little"), is_read_only)}
+        return Initial(
+            Record(dict(zip("xyz", struct.unpack("<3I", body), strict=True)), unknown()), is_read_only
+        )
+    number = int.from_bytes(body, "little")
+    # Eight bytes may be a pointer, which the linker has filled in or has yet to.
+    is_pointer = (
+        size == 8
+        and not is_read_only
+        and (not number or elf.type != elves.ET_REL)
+        and _is_address(elf, number)
+    )
+    return None if is_pointer else Initial(number, is_read_only)
+
+
+def _is_address(elf: Elf, number: int) -> bool:
+    return not number or any(
+        it.address <= number < it.address + it.size for _, it in elf.named_sections() if it.address
+    )

@@ -1,24 +1,25 @@
 """All the host code of a build: who calls whom, and which functions have to do with launches."""
 
+import re
 from collections.abc import Iterable
-from functools import cache
-from typing import NamedTuple, cast
+from functools import cache, cached_property, lru_cache
+from typing import NamedTuple
 
-from collectors.identity.names import kernel_name
 from collectors.launches.host.flow import Flow
-from collectors.launches.host.ir import OPAQUE, UNKNOWN_EXPR, Unit
-from collectors.launches.host.runtime import role_of
+from collectors.launches.host.ir import Call, Initial, Unit
+from collectors.launches.host.runtime import LAUNCHING, role_of
 from collectors.launches.host.symbols import (
     can_be_called_from_outside,
-    is_library_code,
+    class_made_by,
+    class_of,
+    is_costly,
     is_standard,
-    sounds_like_a_device,
 )
-from collectors.launches.host.values import CLEAN, Cause, Object, Taint, Value, hearsay
+from collectors.launches.host.values import Name, Value
 
-_LAUNCHING = ("push", "launch", "cooperative", "extended")
-# They take no argument, and say nothing of the device all the same.
-_PLAIN_FUNCTIONS = {"rand", "random", "clock", "getpid", "getchar", "drand48", "lrand48", "__errno_location"}
+_CONSTRUCTOR = re.compile(r"_ZN.*C2[EI]")
+WHOLE_KERNELS = 256  # a dispatcher of more is followed in parts
+_PARSED_FUNCTIONS = 1500
 
 
 class Unseen(NamedTuple):
@@ -27,123 +28,250 @@ class Unseen(NamedTuple):
     near_queries: frozenset[str] = frozenset()  # defined or used by one that queries the device
     sets_attributes: bool = False
     in_tables: frozenset[str] = frozenset()  # functions whose addresses are in data, as virtual methods' are
+    used: frozenset[str] = frozenset()
 
 
 class Program:
-    def __init__(
-        self, units: Iterable[Unit], unseen: Unseen, constants: dict[str, Value] | None = None
-    ) -> None:
-        self.constants = constants or {}  # read-only globals that several units can share
-        self.too_large: set[str] = set()  # functions that were given up on
-        self.units, self.unseen = list(units), unseen
-        self._definers: dict[str, list[Unit]] = {}
-        for unit in self.units:
-            for symbol in {*unit.mentions, *unit.kernels}:
+    def __init__(self, units: Iterable[Unit], device_symbols: Iterable[str] = ()) -> None:
+        """`device_symbols` are those of all the build's kernels, which the driver API can look up by name."""
+        self.units, self.unseen, self._device_symbols = list(units), Unseen(), set(device_symbols)
+        self._definers: dict[str, list[int]] = {}
+        for number, unit in enumerate(self.units):
+            for symbol in {*unit.mentions, *unit.kernels, *unit.globals}:
                 if not unit.is_private(symbol):
-                    self._definers.setdefault(symbol, []).append(unit)
-        self.resolve = cache(self._resolve)
-        self.flow = cache(self._flow)
-        self.role = cache(role_of)
-        self.is_changed = cache(self._is_changed)
-        self.users: dict[Object, set[Object]] = {}
-        for unit in self.units:
+                    self._definers.setdefault(symbol, []).append(number)
+        self.resolve, self.role = cache(self._resolve), cache(role_of)
+        self.flow = lru_cache(_PARSED_FUNCTIONS)(self._flow)
+        self.writers, self.field_writers = cache(self._writers), cache(self._field_writers)
+        self.initial, self.constant = cache(self._initial), cache(self._constant)
+        self.class_made_by, self.launches_after_throw = (
+            cache(_class_made_by),
+            cache(self._launches_after_throw),
+        )
+        self.walks_containers = cache(self._walks_containers)
+        self._indirect_writers = cache(lambda name: self.users_of(self.writers(name)) | self.writers(name))
+        self.users: dict[Name, list[Name]] = {}
+        for number, unit in enumerate(self.units):
             for symbol, names in unit.mentions.items():
                 if symbol not in unit.kernels:
-                    for name in names - {symbol}:
-                        self.users.setdefault(self.resolve(unit, name), set()).add(
-                            Object("global", symbol, unit)
-                        )
-        outside = [it for it in self.users if not self.has_body(it) and not self.kernel(it)]
-        self.launchers = self.users_of(it for it in outside if self.role(it.name) in _LAUNCHING)
-        self.askers = self.users_of(it for it in outside if self._tells_of_the_device(it.name))
+                    user = Name(symbol, number)
+                    for name in names:
+                        if name != symbol:
+                            self.users.setdefault(self._resolve(number, name), []).append(user)
+        roles = {it: self.role(it.symbol) for it in self.users if it.unit is None}
+        self.launchers = self.users_of(it for it, role in roles.items() if role in LAUNCHING)
+        self.setters = self.users_of(it for it, role in roles.items() if role == "attribute")
         self.direct_askers = {
-            user for it in outside if self.role(it.name) == "query" for user in self.users[it]
+            user for it, role in roles.items() if role == "query" for user in self.users[it]
         }
-        setters = self.users_of(it for it in outside if self.role(it.name) == "attribute")
-        self.relevant = self.launchers | self.askers | setters
+        self.askers = self.direct_askers | self.users_of(self.direct_askers)
+        self.relevant = self.launchers | self.askers | self.setters
 
-    def users_of(self, things: Iterable[Object]) -> set[Object]:
+    def users_of(self, things: Iterable[Name]) -> set[Name]:
         """The functions that name one of them, and those that name such a function."""
         return _closure(things, self.users)
 
-    def entry_points(self) -> list[Object]:
+    def entry_points(self) -> list[Name]:
         """The relevant functions that nothing names; and, of each ring that only names itself, the exported ones."""
-        named: dict[Object, set[Object]] = {it: set() for it in self.relevant}
+        named: dict[Name, list[Name]] = {it: [] for it in self.relevant}
         for function in self.relevant:
             for user in self.users.get(function, ()):
-                named[user].add(function)
+                named[user].append(function)
         entries = [it for it in self.relevant if not self.users.get(it)]
         reached = _closure(entries, named).union(entries)
-        for function in sorted(self.relevant - reached, key=lambda it: it.name):
+        for function in sorted(self.relevant - reached):
             if function not in reached and (ring := self.users_of([function])) <= _closure([function], named):
-                entries += [it for it in ring if can_be_called_from_outside(it.name)] or [function]
+                entries += [it for it in ring if can_be_called_from_outside(it.symbol)] or [function]
                 reached |= ring | _closure(ring, named)
-        return entries
+        return sorted(entries)
 
-    def may_launch(self, function: Object) -> bool:
-        return function in self.launchers or self.role(function.name) in _LAUNCHING
-
-    def has_body(self, thing: Object) -> bool:
-        unit = unit_of(thing)
-        return unit is not None and thing.name in unit.mentions and thing.name not in unit.kernels
-
-    def returns_a_value(self, function: Object) -> bool:
-        flow = self.flow(function)
-        blocks = flow.function.blocks.values() if flow else ()
-        return any(block.returned not in (None, UNKNOWN_EXPR) for block in blocks)
-
-    def kernel(self, thing: Object) -> str | None:
-        """The device symbol, if it stands for a kernel."""
-        unit = unit_of(thing)
-        return unit.kernels.get(thing.name) if unit else None
-
-    def answer_of(self, function: Object, has_arguments: bool) -> Taint:
-        """What the result of a function that we cannot see into may depend on."""
-        if function.name in ("", OPAQUE) or self.has_body(function) or is_standard(function.name):
-            return CLEAN
-        name = kernel_name(function.name)
-        if sounds_like_a_device(name):
-            return frozenset([Cause("query", f"{name}()")])
-        knows_only_globals = (
-            not has_arguments and name not in _PLAIN_FUNCTIONS and not name.startswith("__builtin")
+    @cached_property
+    def kernels(self) -> dict[Name, int]:
+        """Each that some function names, with a bit of its own."""
+        named = (
+            it
+            for it in self.users
+            if self.kernel(it) and any(map(self.launchers.__contains__, self.users[it]))
         )
-        if knows_only_globals or function.name in self.unseen.near_queries:
-            return hearsay(f"{name}()")
-        return CLEAN
+        return {name: 1 << number for number, name in enumerate(named)}
 
-    def _tells_of_the_device(self, symbol: str) -> bool:
-        if role := self.role(symbol):
-            return role == "query"
-        if is_standard(symbol) or is_library_code(symbol) or symbol.startswith(("_ZT", "_ZG")):
+    @cached_property
+    def reach(self) -> dict[Name, int]:
+        """For each launcher, the bits of the kernels that it or its callees name."""
+        reach = dict(self.kernels)
+        waiting = dict.fromkeys(reach)
+        while waiting:
+            names, waiting = waiting, {}
+            for name in names:
+                for user in self.users.get(name, ()):
+                    if (bits := reach.get(user, 0) | reach[name]) != reach.get(user):
+                        reach[user], waiting[user] = bits, None
+        return reach
+
+    @cached_property
+    def launching_classes(self) -> dict[str, set[Name]]:
+        """The classes with a method that launches and that nothing names, each with the functions that make one."""
+        classes: dict[str, set[Name]] = {
+            class_of(it.symbol): set() for it in self.launchers if it not in self.users
+        }
+        for name, users in self.users.items():
+            if (
+                name.symbol.startswith(("_ZN", "_ZSt11make_"))
+                and (made := self.class_made_by(name)) in classes
+                and made
+            ):
+                classes[made].update(users)
+        return classes
+
+    @cached_property
+    def asking_getters(self) -> set[int]:
+        """How many arguments those take that query the device, and could be a virtual method such as is_hopper()."""
+        flows = (
+            self.flow(it)
+            for it in self.askers - self.launchers
+            if it.symbol in self.unseen.in_tables and it.symbol.startswith("_ZN")
+        )
+        return {len(flow.function.parameters) for flow in flows if flow} & {1, 2}
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.kernels) > WHOLE_KERNELS
+
+    def unit(self, name: Name) -> Unit:
+        assert name.unit is not None
+        return self.units[name.unit]
+
+    def named_by(self, function: Name) -> list[Name]:
+        return [
+            self.resolve(function.unit, it) for it in sorted(self.unit(function).mentions[function.symbol])
+        ]
+
+    def has_body(self, name: Name) -> bool:
+        if name.unit is None:
             return False
-        return symbol in self.unseen.near_queries or sounds_like_a_device(kernel_name(symbol))
+        unit = self.units[name.unit]
+        return name.symbol in unit.mentions and name.symbol not in unit.kernels
 
-    def _resolve(self, unit: Unit, symbol: str) -> Object:
+    def is_code(self, name: Name | None) -> bool:
+        if name is None or name.unit is None:
+            return bool(name and (self.role(name.symbol) or self.kernel(name)))
+        unit = self.units[name.unit]
+        return name.symbol in unit.mentions or name.symbol in unit.kernels
+
+    def is_read_only(self, name: Name) -> bool:
+        return bool((start := self.initial(name)) and start.is_read_only)
+
+    def is_in_a_program(self, name: Name) -> bool:
+        """Whether it is linked with a `main`, so that nothing outside the build calls it."""
+        unit = self.unit(name)
+        return "main" in unit.mentions or not unit.artifacts.isdisjoint(self._programs)
+
+    def lines(self, function: Name) -> int:
+        return self.unit(function).lines(function.symbol)
+
+    def kernel(self, name: Name) -> str | None:
+        """The device symbol, if it stands for a kernel."""
+        if name.unit is None:
+            return name.symbol[1:] if name.symbol.startswith('"') else None
+        return self.units[name.unit].kernels.get(name.symbol)
+
+    def kernel_named(self, symbol: str) -> Name | None:
+        return Name(f'"{symbol}', None) if symbol in self._device_symbols else None
+
+    def uses_containers(self, function: Name) -> bool:
+        return sum(map(is_costly, self.unit(function).mentions[function.symbol])) > 2
+
+    def may_write(self, function: Name, variable: Name) -> bool:
+        return function in self._indirect_writers(variable)
+
+    @cached_property
+    def _programs(self) -> set[str]:
+        return {artifact for unit in self.units if "main" in unit.mentions for artifact in unit.artifacts}
+
+    def _resolve(self, user: int | None, symbol: str) -> Name:
         """As the linker would. Where several programs define it and none is this unit's, it is not followed."""
-        if symbol in unit.mentions or symbol in unit.kernels or unit.is_private(symbol):
-            return Object("global", symbol, unit)
+        assert user is not None
+        unit = self.units[user]
+        if (
+            symbol in unit.mentions
+            or symbol in unit.kernels
+            or symbol in unit.globals
+            or unit.is_private(symbol)
+        ):
+            return Name(symbol, user)
         definers = self._definers.get(symbol, [])
-        linked = [other for other in definers if other.artifacts & unit.artifacts] or definers
-        return Object("global", symbol, linked[0] if len(linked) == 1 else None)
+        linked = [other for other in definers if self.units[other].artifacts & unit.artifacts]
+        # Within one program, several definitions are copies of one template or inline function.
+        is_one = len(definers) == 1 or (
+            linked and all(self.units[it].artifacts & self.units[linked[0]].artifacts for it in linked)
+        )
+        return Name(symbol, (linked or definers)[0] if is_one else None)
 
-    def _flow(self, function: Object) -> Flow | None:
-        parsed = cast(Unit, function.owner).function(function.name)
-        return Flow(parsed) if parsed.blocks else None
+    def _flow(self, function: Name) -> Flow | None:
+        def matters(call: Call) -> bool:
+            if not call.symbol:
+                return True
+            callee = self.resolve(function.unit, call.symbol)
+            return (
+                callee in self.launchers or bool(self.kernel(callee)) or self.role(call.symbol) in LAUNCHING
+            )
 
-    def _is_changed(self, variable: Object) -> bool:
-        return any(unit.is_changed(variable.name) for unit in self.units)
+        parsed = self.unit(function).function(function.symbol)
+        return Flow(parsed, matters) if parsed.blocks else None
+
+    def _launches_after_throw(self, function: Name) -> bool:
+        flow = self.flow(function)
+        symbols = {call.symbol for call in flow.handler_calls} if flow else set()
+        return any(
+            self.role(it) in LAUNCHING or self.resolve(function.unit, it) in self.launchers for it in symbols
+        )
+
+    def _walks_containers(self, function: Name) -> bool:
+        """Whether it loops over the standard library's containers, of whose content nothing would be known."""
+        flow = self.flow(function) if self.uses_containers(function) else None
+        return bool(
+            flow
+            and any(is_costly(call.symbol) for loop in flow.loops.values() for call in flow.calls(loop.body))
+        )
+
+    def _writers(self, variable: Name) -> frozenset[Name]:
+        units = {user.unit for user in self.users.get(variable, ()) if user.unit is not None}
+        return frozenset(
+            Name(it, unit) for unit in units for it in self.units[unit].writers(variable.symbol, False)
+        )
+
+    def _field_writers(self, field: str) -> frozenset[Name]:
+        return frozenset(
+            Name(it, number) for number, unit in enumerate(self.units) for it in unit.writers(field, True)
+        )
+
+    def _initial(self, name: Name) -> Initial | None:
+        return None if name.unit is None else self.unit(name).initial(name.symbol)
+
+    def _constant(self, name: Name) -> Value | None:
+        """The content of a global that nothing changes."""
+        if not (start := self.initial(name)):
+            return None
+        if start.is_read_only:
+            return start.content
+        is_closed = self.unit(name).is_private(name.symbol) or (
+            self.is_in_a_program(name) and name.symbol not in self.unseen.used
+        )
+        return start.content if is_closed and not self.writers(name) else None
 
 
-def unit_of(thing: Object) -> Unit | None:
-    return cast(Unit | None, thing.owner) if thing.kind == "global" else None
+def _class_made_by(function: Name) -> str | None:
+    if _CONSTRUCTOR.match(function.symbol) and not is_standard(function.symbol):
+        return class_of(function.symbol)
+    return class_made_by(function.symbol)
 
 
-def _closure(start: Iterable[Object], edges: dict[Object, set[Object]]) -> set[Object]:
+def _closure(start: Iterable[Name], edges: dict[Name, list[Name]]) -> set[Name]:
     """All that one or more edges lead to."""
-    found: set[Object] = set()
+    found: set[Name] = set()
     waiting = list(start)
     while waiting:
-        new = edges.get(waiting.pop(), set()) - found
+        new = set(edges.get(waiting.pop(), ())) - found
         found |= new
         waiting += new
     return found

@@ -1,140 +1,306 @@
-"""Run a program from each of its entry points, and gather the launches with what guards them."""
+"""Run a program from each of its entry points, as each device, and gather its launches."""
 
-from collections.abc import Iterable, Iterator
-from typing import cast
+import gc
+import sys
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
 
+from collectors.hardware.devices import Device
+from collectors.hardware.nvidia import DEFAULT_SHARED_BYTES
 from collectors.identity.keys import group_by
-from collectors.identity.names import kernel_name
-from collectors.launches.host.activation import TooLarge
+from collectors.kernels import Kernel
 from collectors.launches.host.attributes import Attributes
-from collectors.launches.host.entries import Entries, weakest
-from collectors.launches.host.events import (
-    AttributeSet,
-    CutShort,
-    Event,
-    Exposed,
-    Launched,
-    Stored,
-)
-from collectors.launches.host.interpreter import Interpreter
-from collectors.launches.host.ir import Unit
+from collectors.launches.host.forking import in_parallel
+from collectors.launches.host.holders import ANY_FIELD, Held, Holder, Holders, Stores, held
+from collectors.launches.host.interpreter import MAX_DEPTH, Interpreter
+from collectors.launches.host.outcomes import Found, Outcome, Task, run_task, stopped_outcome
 from collectors.launches.host.program import Program
-from collectors.launches.host.storage import Holders
-from collectors.launches.host.values import CLEAN, Object, Taint, hearsay
+from collectors.launches.host.queries import Queries
+from collectors.launches.host.starts import UNCONFIRMED, Starts
+from collectors.launches.host.storage import Statics
+from collectors.launches.host.values import Name
+from collectors.launches.site import InputLimit
+from collectors.rules.launch import judge_launch, refusals
 
-_MAX_ROUNDS = 4
+_COLLECT_SELDOM = (200_000, 20, 20)  # a run makes millions of objects, and keeps most of them to its end
+_MAX_ROUNDS = 3
+_MAX_WRITERS = 12
+_FRAMES_PER_CALL = 16
+_LINES_PER_PROCESS = 20_000  # less is done sooner than another process would help
+
+Figures = Callable[[Name], Kernel | None]
+DefaultOf = Callable[[str, str], int | None]  # for a class and its member
 
 
-def find_launches(program: Program) -> list[tuple[Launched, Event]]:
+class Target(NamedTuple):
+    """A device, or None for one of which nothing is known; and the copy of each kernel that it would run."""
+
+    device: Device | None
+    figures: Figures
+
+
+class Launches(NamedTuple):
+    by_target: list[list[Found]]
+    stopped: list[str]  # a sentence for each function that was not followed to its end
+
+
+def find_launches(program: Program, targets: Sequence[Target], default_of: DefaultOf) -> Launches:
     if not program.launchers:
-        return []
-    interpreter = Interpreter(program, Holders(program))
-    # Most holders are filled where the device is queried. Knowing them first spares most of a second round.
-    scout = Interpreter(program, interpreter.holders)
-    _learn(scout, _Round(scout).run_only(program.direct_askers - program.launchers))
-    for _ in range(_MAX_ROUNDS):
-        events = _Round(interpreter).run()
-        # A global may be read before the code that fills it has been seen.
-        if not _learn(interpreter, events):
-            break
-    attributes, launches = (
-        Attributes(program, events),
-        [(it.what, it) for it in events if isinstance(it.what, Launched)],
-    )
-    # Giving up on an opt-in is a guard after all where some other launch is chosen by its result.
-    chosen_by = {it.origin for _, event in launches for it in event.guard if it.kind in ("status", "relayed")}
-    shapes = group_by(launches, lambda it: it[0].among)
-    mixed = {among for among, own in shapes.items() if among and len({it.launch for it, _ in own}) > 1}
-
-    def guard_of(what: Launched, event: Event) -> Taint:
-        guard = frozenset(it for it in event.guard if it.kind != "checked" or it.origin in chosen_by)
-        return guard | hearsay("which kernel a pointer holds") if what.among in mixed else guard
-
-    return [
-        (attributes.applied_to(what), event._replace(guard=guard_of(what, event))) for what, event in launches
-    ]
+        return Launches([[] for _ in targets], [])
+    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+    gc.set_threshold(*_COLLECT_SELDOM)
+    gc.freeze()
+    sys.setrecursionlimit(limit + MAX_DEPTH * _FRAMES_PER_CALL)
+    try:
+        return _Search(program, targets, default_of).run()
+    finally:
+        sys.setrecursionlimit(limit)
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()
 
 
-class _Round:
-    def __init__(self, interpreter: Interpreter) -> None:
-        self._program, self._interpreter = interpreter.program, interpreter
-        self._events: dict[Event, None] = {}
-        self._by_start: dict[Object, list[Event]] = {}
+class _Search:
+    def __init__(self, program: Program, targets: Sequence[Target], default_of: DefaultOf) -> None:
+        self._program, self._targets, self._default_of = program, targets, default_of
+        entries = program.entry_points()
+        self._starts = [Starts(program, entries) for _ in targets]
+        self._holders: list[Holders] = [{} for _ in targets]
+        self._statics: list[Statics] = [{} for _ in targets]
+        self._wanted: dict[Holder, str | None] = {}
+        self._attributes: dict[int, Attributes] = {}
+        self._outcomes: dict[Task, Outcome] = {}
+        self._superseded: dict[Task, Outcome] = {}
+        self._is_large = sum(map(program.lines, program.relevant)) * len(targets) > _LINES_PER_PROCESS
 
-    def run_only(self, functions: set[Object]) -> list[Event]:
-        return [it for function in _in_order(functions) for it in self._events_of(function, CLEAN)]
+    def run(self) -> Launches:
+        program, devices = self._program, range(len(self._targets))
+        # Most holders are filled where the device is queried. Knowing them first spares most of a second round.
+        scouts = sorted(it for it in program.direct_askers - program.launchers if not program.users.get(it))
+        self._run([Task(device, start) for start in scouts for device in devices])
+        for turn in range(_MAX_ROUNDS + 1):
+            if turn < _MAX_ROUNDS and not self._learn() and turn:
+                break
+            while tasks := [
+                Task(n, start) for n in devices for start in self._starts[n].missing(self._whole(n))
+            ]:
+                self._run(tasks)
+        found = [self._found(device) for device in devices]
+        stopped = sorted(
+            {it.stopped for task, it in self._outcomes.items() if it.stopped and task.targets is None}
+        )
+        return Launches(self._confirmed(found), stopped)
 
-    def run(self) -> list[Event]:
-        tops = _in_order(self._program.entry_points())
-        for function in tops:
-            self._start(function, CLEAN)
-        while waiting := {it: guard for it, guard in self._guards(Exposed).items() if self._is_untouched(it)}:
-            for function in _in_order(waiting):
-                self._start(function, waiting[function])
-        self._guard_entries(set(tops))
-        known = {(it.what.kernel, it.places[:1]) for it in self._events if isinstance(it.what, Launched)}
-        # An exported function can be given other arguments than those that the build's own programs give it.
-        for function, guard in self._guards(CutShort).items():
-            events = self._events_of(function, guard)
-            self._events |= {
-                it: None
-                for it in events
-                if not isinstance(it.what, Launched) or (it.what.kernel, it.places[:1]) not in known
-            }
-        return list(self._events)
+    def _whole(self, device: int) -> dict[Name, Outcome]:
+        return {task.start: it for task, it in self._outcomes.items() if task == Task(device, task.start)}
 
-    def _is_untouched(self, function: Object) -> bool:
-        return function not in self._by_start and function not in self._interpreter.called
+    def _run(self, tasks: list[Task]) -> None:
+        """The runs from one function share a process, which then parses it once."""
+        reach = self._program.reach
+        by_start = group_by(
+            (it for it in dict.fromkeys(tasks) if it not in self._outcomes), lambda it: (it.start, it.targets)
+        )
+        groups = sorted(by_start.values(), key=lambda own: -reach.get(own[0].start, 0).bit_count())
+        results = in_parallel(lambda own: [self._outcome(it) for it in own], groups, self._is_large)
+        for own, outcomes in zip(groups, results, strict=True):
+            self._outcomes.update(
+                zip(own, outcomes or [stopped_outcome(it, self._program) for it in own], strict=True)
+            )
 
-    def _start(self, function: Object, guard: Taint) -> None:
-        self._by_start[function] = self._events_of(function, guard)
-        self._events |= dict.fromkeys(self._by_start[function])
-
-    def _events_of(self, function: Object, guard: Taint) -> list[Event]:
+    def _outcome(self, task: Task) -> Outcome:
+        device, collections = task.device, gc.get_count()[1:]
+        queries = Queries(*self._targets[device])
         try:
-            result = self._interpreter.start(function)
-        except (TooLarge, RecursionError):
-            self._program.too_large.add(kernel_name(function.name))
-            return list(self._callees_of(function, guard))
-        return [it._replace(guard=it.guard | guard) for it in (result.events if result else ())]
+            outcome = run_task(
+                task, Interpreter(self._program, queries, self._holders[device], self._statics[device])
+            )
+        except (MemoryError, RecursionError):
+            outcome = None
+        for static in self._statics[device]:
+            static.release()
+        # Terms refer to each other in rings, and those of a long run have outlived the young collections.
+        if not outcome or gc.get_count()[1:] != collections:
+            del queries
+            gc.collect()
+        return outcome or stopped_outcome(task, self._program)
 
-    def _callees_of(self, function: Object, guard: Taint) -> Iterator[Event]:
-        """Each is then run on its own."""
-        program, unit = self._program, cast(Unit, function.owner)
-        if function in program.askers:
-            guard |= hearsay(f"{kernel_name(function.name)}, which is too large to follow")
-        for name in unit.mentions[function.name]:
-            if (callee := program.resolve(unit, name)) in program.relevant:
-                self._interpreter.called.discard(callee)
-                yield Event(Exposed(callee), guard)
-            elif program.role(name) == "attribute":
-                yield Event(AttributeSet(None, None, None))
-
-    def _guard_entries(self, tops: set[Object]) -> None:
-        entries, self._events = Entries(self._program, self._events), {}
-        for function, own in self._by_start.items():
-            guard = entries.guard(function, is_exposed=function not in tops)
-            self._events |= {
-                it if isinstance(it.what, Stored) else it._replace(guard=it.guard | guard): None for it in own
+    def _learn(self) -> bool:
+        """Work out what globals and fields hold, and drop the runs that read one before that was known."""
+        self._wanted |= {
+            it: owner for outcome in self._outcomes.values() for it, owner in outcome.wanted.items()
+        }
+        wanted = {(n, it) for n in range(len(self._targets)) for it in self._wanted}
+        wanted |= {(n, it) for n in range(len(self._targets)) for it in self._read_answers(n)}
+        self._run(
+            [
+                Task(n, it, is_for_stores=True)
+                for n, holder in sorted(wanted, key=str)
+                for it in self._writers(holder) or ()
+            ]
+        )
+        stale = []
+        for device, known in enumerate(self._holders):
+            holders: Holders = dict(self._defaults())
+            for holder, stores in self._stores(device).items():
+                is_complete = (device, holder) in wanted and self._writers(holder) is not None
+                if value := held(stores, is_complete and not self._is_overwritten(device, holder)):
+                    holders[holder] = value
+            changed: set[Hashable] = {
+                it for it in holders.keys() | known.keys() if holders.get(it) != known.get(it)
             }
+            changed |= self._program.users_of(
+                it.variable for it in changed if isinstance(it, Holder) and it.variable
+            )
+            self._holders[device], self._statics[device] = holders, {}
+            stale += [
+                task
+                for task, it in self._outcomes.items()
+                if task.device == device and not changed.isdisjoint(it.asked)
+            ]
+        self._superseded |= {task: self._outcomes.pop(task) for task in stale}
+        return bool(stale)
 
-    def _guards(self, kind: type[Exposed] | type[CutShort]) -> dict[Object, Taint]:
-        return weakest((it.what.function, it.guard) for it in self._events if isinstance(it.what, kind))
+    def _defaults(self) -> Iterator[tuple[Holder, Held]]:
+        for holder, owner in self._wanted.items():
+            is_unwritten = holder.field and not holder.variable and self._writers(holder) == []
+            if owner and is_unwritten and (value := self._default_of(owner, holder.field or "")):
+                yield holder, Held(value, False, owner)
 
+    def _every(self, device: int) -> dict[Task, Outcome]:
+        return {task: it for task, it in (self._superseded | self._outcomes).items() if task.device == device}
 
-def _in_order(functions: Iterable[Object]) -> list[Object]:
-    return sorted(functions, key=lambda it: it.name)
+    def _stores(self, device: int) -> Stores:
+        every = self._every(device)
+        stores: Stores = {}
+        # A writer that a run has called was given its real arguments there.
+        called = {
+            (holder, it.writer)
+            for task, outcome in every.items()
+            if not task.is_for_stores
+            for holder, own in outcome.stores.items()
+            for it in own
+        }
+        for task, outcome in every.items():
+            for holder, own in outcome.stores.items():
+                stores.setdefault(holder, set()).update(
+                    it for it in own if not task.is_for_stores or (holder, it.writer) not in called
+                )
+        return stores
 
+    def _read_answers(self, device: int) -> Iterator[Holder]:
+        asked = set[Hashable]().union(*(it.asked for it in self._every(device).values()))
+        for holder, stores in self._stores(device).items():
+            if holder in asked and any(it.is_from_device and it.value is not None for it in stores):
+                yield holder
 
-def _learn(interpreter: Interpreter, events: list[Event]) -> bool:
-    """Whether anything that has been read turns out to hold more than was thought."""
-    program, taints, grown = interpreter.program, interpreter.holders.taints, set()
-    for event in events:
-        if isinstance(event.what, Stored):
-            known = taints.get(event.what.holder, CLEAN)
-            if {cause.kind for cause in event.guard} - {cause.kind for cause in known}:
-                taints[event.what.holder] = known | event.guard
-                grown.add(event.what.holder)
-    readers = program.users_of(grown) - program.relevant
-    program.relevant |= readers
-    return interpreter.forget(grown | readers) or bool(readers)
+    def _writers(self, holder: Holder) -> list[Name] | None:
+        """None if they cannot all be run."""
+        if holder.is_behind:
+            return None
+        program = self._program
+        writers = (
+            program.writers(holder.variable) if holder.variable else program.field_writers(holder.field or "")
+        )
+        return sorted(writers) if len(writers) <= _MAX_WRITERS else None
+
+    def _is_overwritten(self, device: int, holder: Holder) -> bool:
+        whole = holder._replace(field=ANY_FIELD)
+        return any(
+            it.stopped if task.is_for_stores else whole in it.stores
+            for task, it in self._every(device).items()
+        )
+
+    def _found(self, device: int) -> list[tuple[Name, Found]]:
+        """Each with the function from which it was found."""
+        starts, whole = self._starts[device], self._whole(device)
+        seen = {
+            it.kernel
+            for start, kind in starts.kinds.items()
+            if kind != "exported"
+            for it in whole[start].found
+        }
+        return [
+            (start, found)
+            for start, kind in starts.kinds.items()
+            for found in self._finished(device, start, whole[start])
+            if kind != "exported" or found.kernel not in seen
+        ]
+
+    def _finished(self, device: int, start: Name, outcome: Outcome) -> Iterator[Found]:
+        if device not in self._attributes:
+            outcomes = [
+                it
+                for task, it in [*self._superseded.items(), *self._outcomes.items()]
+                if task.device == device
+            ]
+            self._attributes[device] = Attributes(
+                self._program, (call for it in outcomes for call in it.attributes)
+            )
+        doubt = self._starts[device].doubt(start) if outcome.found else None
+        for found in outcome.found:
+            launch = self._attributes[device].applied_to(found.kernel, found.case.launch)
+            found = found._replace(case=found.case._replace(launch=launch, doubt=found.case.doubt or doubt))
+            limits = (
+                ()
+                if doubt or self._starts[device].is_dead(start)
+                else tuple(it for it in found.limits if self._applies(device, found, it))
+            )
+            yield found._replace(limits=limits)
+
+    def _applies(self, device: int, found: Found, limit: InputLimit) -> bool:
+        """Of the limits on shared memory, one is that which the kernel's opt-in gives."""
+        target, launch = self._targets[device], found.case.launch
+        if limit.rule != "shared-memory" or not target.device or not (kernel := target.figures(found.kernel)):
+            return True
+        total = target.device.limits.shared_per_block
+        if launch.opt_in is False and not target.device.is_amd:
+            total = DEFAULT_SHARED_BYTES
+        return limit.most == min(total - kernel.shared_bytes, launch.opt_in_bytes or total)
+
+    def _confirmed(self, found: list[list[tuple[Name, Found]]]) -> list[list[Found]]:
+        """A part was run with any arguments. What it refuses is looked for again, from the real entry points."""
+        program = self._program
+        checks: dict[tuple[int, Name], list[Task]] = {}
+        suspects: dict[tuple[int, Name], int] = {}
+        for device, own in enumerate(found):
+            kinds = self._starts[device].kinds
+            for start, it in own:
+                if kinds[start] == "part" and self._is_refused(device, it):
+                    suspects[device, start] = suspects.get((device, start), 0) | program.kernels.get(
+                        it.kernel, 0
+                    )
+        for (device, start), bits in suspects.items():
+            entries = (it for it, kind in self._starts[device].kinds.items() if kind in ("entry", "pointer"))
+            checks[device, start] = [
+                Task(device, it, bits) for it in entries if program.reach.get(it, 0) & bits
+            ]
+        self._run([task for tasks in checks.values() for task in tasks])
+        results: list[list[Found]] = [[] for _ in found]
+        is_settled = {
+            key: bool(tasks) and all(map(self._is_complete, tasks)) for key, tasks in checks.items()
+        }
+        for device, own in enumerate(found):
+            for start, it in own:
+                if self._starts[device].kinds[start] != "part" or not self._is_refused(device, it):
+                    results[device].append(it)
+                elif not is_settled[device, start]:
+                    results[device].append(
+                        it._replace(case=it.case._replace(doubt=it.case.doubt or UNCONFIRMED))
+                    )
+        for (device, _), tasks in checks.items():
+            results[device] += [
+                it for task in tasks for it in self._finished(device, task.start, self._outcomes[task])
+            ]
+        return results
+
+    def _is_complete(self, task: Task) -> bool:
+        outcome, reach = self._outcomes[task], self._program.reach
+        return not outcome.stopped and not any(
+            reach.get(it, 0) & (task.targets or 0) for it in outcome.deferred
+        )
+
+    def _is_refused(self, device: int, found: Found) -> bool:
+        target = self._targets[device]
+        kernel = target.figures(found.kernel)
+        if not kernel or not target.device or kernel.is_stub:
+            return False
+        return bool(refusals(judge_launch(kernel, found.case.launch, target.device)))

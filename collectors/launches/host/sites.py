@@ -1,40 +1,58 @@
 """From a build's host code to the sites in its report."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cache, cached_property, partial
 from os.path import commonpath
 from pathlib import Path
 
 from collectors.builds.paths import files_under, portable_path
 from collectors.errors import ToolError
+from collectors.hardware.devices import Device
 from collectors.identity.keys import group_by
 from collectors.kernels import Kernel
-from collectors.launches.host.events import Event, Launched
-from collectors.launches.host.ir import Unit
-from collectors.launches.host.program import unit_of
-from collectors.launches.host.search import find_launches
-from collectors.launches.host.units import HostCode, read_host_code
-from collectors.launches.host.values import Object
+from collectors.launches.host.copies import Copies
+from collectors.launches.host.dumps import Dumps
+from collectors.launches.host.member_defaults import member_default
+from collectors.launches.host.outcomes import Found
+from collectors.launches.host.program import Program
+from collectors.launches.host.search import Target, find_launches
+from collectors.launches.host.symbols import is_library_code, registers_kernels
+from collectors.launches.host.units import read_host_code
+from collectors.launches.host.values import Name
 from collectors.launches.site import Place, Site
 from collectors.report import Report
+from collectors.rules.placement import place
 
 _MAX_SITES_PER_KERNEL = 50
+_MAX_NOTES = 5
 
 
 def find_sites(
-    report: Report, root: Path, top: Path, paths: Iterable[Path], dumps: Path, env: Mapping[str, str]
+    report: Report,
+    root: Path,
+    top: Path,
+    paths: Iterable[Path],
+    dumps: Path | Dumps,
+    env: Mapping[str, str],
+    listed: tuple[Device, ...] = (),
+    own: tuple[Device, ...] = (),
 ) -> None:
+    """As each device that the report will be judged for: the listed ones, or else those of its architectures."""
+    placed = group_by(place(report, listed, own).copies, lambda it: it[1])
     try:
-        code = read_host_code(root, paths, dumps, env)
-        launches = find_launches(code.program)
-    except (ToolError, LookupError, ValueError, RecursionError) as error:
-        # The figures stand without it, and each kernel is then shown with no known launch.
-        cause = (
-            error
-            if isinstance(error, ToolError)
-            else f"its compiler's output is of a form that we do not know ({error!r})"
+        symbols = (kernel.symbol for kernel in report.kernels)
+        code = read_host_code(root, paths, Dumps(dumps) if isinstance(dumps, Path) else dumps, env, symbols)
+        copies = Copies(report.kernels, code)
+        targets = [
+            _target(device, {index for index, _ in own}, copies, report.kernels)
+            for device, own in placed.items()
+        ]
+        launches = find_launches(
+            code.program, targets or [Target(None, lambda name: None)], cache(partial(member_default, top))
         )
-        report.notes.append(f"The host code was not read: {cause}.")
+    except (ToolError, LookupError, ValueError, RecursionError, MemoryError) as error:
+        # The figures stand without it, and each kernel is then shown with no known launch.
+        report.notes.append(f"The host code was not read: {_cause(error)}.")
         return
     if not any(unit.kernels for unit in code.program.units) and any(
         it.role != "loose" for it in report.modules
@@ -43,57 +61,92 @@ def find_sites(
             "The host code was not read: no compiler that the build ran left it for us. "
             "A build that sets NVCC_APPEND_FLAGS or CCC_OVERRIDE_OPTIONS must add to them, and not replace them."
         )
-    for name in sorted(code.program.too_large)[:5]:
-        report.notes.append(
-            f"{name[:100]} is too large to follow, so the launches in its own body are not known."
-        )
-    by_symbol = group_by(range(len(report.kernels)), lambda index: report.kernels[index].symbol)
-    sources = _Sources(top)
-    symbols = {unit: set(unit.kernels.values()) for unit in code.program.units}
-    for kernel, own in group_by(launches, lambda it: it[0].kernel).items():
-        copies = _copies(
-            kernel, by_symbol.get(code.program.kernel(kernel) or "", []), report.kernels, code, symbols
-        )
-        if copies:
-            report.sites += _sites(copies, own, sources, report.kernels[copies[0]])
-    report.sites.sort(key=lambda site: (site.places, site.kernels, repr(site.launch)))
+    report.notes += [f"{it}. Some of its launches may be unknown." for it in launches.stopped[:_MAX_NOTES]]
+    names, sources = [device.name for device in placed] or [""], _Sources(top)
+    every = ((name, found) for name, own in zip(names, launches.by_target, strict=True) for found in own)
+    for indexes, found in group_by(every, lambda it: copies.of(it[1].kernel)).items():
+        if indexes:
+            report.sites += _sites(indexes, found, len(names), sources, report.kernels[indexes[0]])
+    report.sites_read_as = [device.name for device in placed]
+    report.unlaunched = _unlaunched(code.program, copies)
+    report.sites.sort(key=lambda site: (site.places, site.kernels, repr(site.launch), site.devices))
+
+
+def _unlaunched(program: Program, copies: Copies) -> list[int]:
+    """The copies of kernels that no function or table names. One that is launched by its name is not among them."""
+    if any(program.role(name.symbol) == "lookup" for name in program.users if name.unit is None):
+        return []
+    kernels = [Name(symbol, number) for number, unit in enumerate(program.units) for symbol in unit.kernels]
+    elsewhere = program.unseen.in_tables | program.unseen.used
+    used = {
+        program.kernel(it)
+        for it in kernels
+        if it.symbol in elsewhere
+        or is_library_code(it.symbol)
+        or any(not registers_kernels(user.symbol) for user in program.users.get(it, ()))
+    }
+    return sorted({index for it in kernels if program.kernel(it) not in used for index in copies.of(it)})
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ToolError | MemoryError):
+        return str(error) or "memory ran out"
+    return f"its compiler's output is of a form that we do not know ({error!r})"
+
+
+def _target(device: Device, loaded: set[int], copies: Copies, kernels: list[Kernel]) -> Target:
+    def figures(name: Name) -> Kernel | None:
+        own = (kernels[index] for index in copies.of(name) if index in loaded)
+        return min(own, key=lambda kernel: (device.max_block(kernel), -kernel.shared_bytes), default=None)
+
+    return Target(device, cache(figures))
 
 
 def _sites(
-    copies: tuple[int, ...], found: list[tuple[Launched, Event]], sources: "_Sources", kernel: Kernel
+    copies: tuple[int, ...], found: list[tuple[str, Found]], devices: int, sources: "_Sources", kernel: Kernel
 ) -> list[Site]:
+    by_device = {
+        name: _distinct([it for _, it in own]) for name, own in group_by(found, lambda it: it[0]).items()
+    }
+    every = ((name, it) for name, own in by_device.items() for it in own)
     sites = []
-    for (launch, _), ways in group_by(found, lambda it: (it[0].launch, it[1].places[:2])).items():
-        # One way to it without a guard is enough.
-        event = min((it for _, it in ways), key=lambda it: (len(it.guard), it.places))
-        causes = sorted(event.guard, key=lambda cause: (cause.kind == "hearsay", cause.text))
-        places = tuple(Place(sources.portable(it.source, kernel), it.line) for it in event.places)
-        sites.append(Site(copies, launch, places, causes[0].text if causes else None))
-    if len(sites) > _MAX_SITES_PER_KERNEL:
-        sites.sort(key=lambda site: (site.guard is None, site.places), reverse=True)
-        sites = [same[0] for same in group_by(sites, lambda site: site.launch).values()]
+    for one, same in group_by(every, lambda it: it[1]).items():
+        is_general = len(same) == devices
+        places = tuple(Place(sources.portable(it.source, kernel), it.line) for it in one.places)
+        names = () if is_general else tuple(name for name, _ in same if name)
+        sites.append(
+            Site(
+                copies,
+                one.case.launch,
+                places,
+                one.case.doubt,
+                names,
+                one.case.is_largest,
+                one.limits,
+                one.inputs,
+            )
+        )
     return sites
 
 
-def _copies(
-    kernel: Object, namesakes: list[int], kernels: list[Kernel], code: HostCode, symbols: dict[Unit, set[str]]
-) -> tuple[int, ...]:
-    """Of the copies with its symbol, those that this unit's host code would launch. Where in doubt, none."""
-    unit, symbol = unit_of(kernel), code.program.kernel(kernel)
-    chosen: list[int] = []
-    rivals = {it for it, own in symbols.items() if symbol in own} if len(namesakes) > 1 else set()
-    for artifact, copies in group_by(namesakes, lambda index: kernels[index].artifact).items():
-        holders = [it for it in code.linked.get(artifact, []) if not rivals or it in rivals]
-        modules = sorted({kernels[index].module for index in copies})
-        if unit in holders and unit.is_private(kernel.name) and len(modules) > 1:
-            if len(modules) == len(holders):
-                chosen += [index for index in copies if kernels[index].module == modules[holders.index(unit)]]
-        elif unit in holders:
-            chosen += copies
-        elif artifact not in code.linked:  # stripped, or inside a wheel
-            figures = {(kernels[it].key, kernels[it].arch, kernels[it].fingerprint) for it in namesakes}
-            chosen += copies if len(figures) == len({kernels[it].arch for it in namesakes}) else []
-    return tuple(sorted(chosen))
+def _distinct(found: list[Found]) -> list[Found]:
+    """One for each launch and place. One way to it without a doubt is enough."""
+    certain = {it.case.launch for it in found if not it.case.doubt}
+    found = [it for it in found if not it.case.doubt or it.case.launch not in certain or it.limits]
+    groups = group_by(found, lambda it: (it.case.launch, it.places[:2]))
+    if len(groups) > _MAX_SITES_PER_KERNEL:
+        return [_one_for(same) for same in group_by(found, lambda it: it.case.launch).values()]
+    return [_one_for(same) for same in groups.values()]
+
+
+def _one_for(same: list[Found]) -> Found:
+    best = min(same, key=lambda it: (it.case.doubt or "", not it.limits, it.places))
+    limits = group_by((limit for it in same for limit in it.limits), lambda limit: limit.input)
+    return best._replace(
+        case=best.case._replace(is_largest=any(it.case.is_largest for it in same)),
+        inputs=tuple(sorted({name for it in same for name in it.inputs})),
+        limits=tuple(min(own, key=lambda it: (it.largest, it.size)) for _, own in sorted(limits.items())),
+    )
 
 
 class _Sources:

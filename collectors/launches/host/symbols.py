@@ -3,27 +3,19 @@
 import re
 from functools import lru_cache
 
-from collectors.identity.names import kernel_name
+from collectors.identity.names import kernel_name, kernel_parameters
+from collectors.launches.host.text import last_parentheses, split_list
 
 # CUB and its kin choose a shape by the device, and bound their kernels to match. nvcc's stubs only relay.
 _LIBRARY = re.compile(r"_ZZ?NK?(?:3cub|6thrust|7rocprim|6hipcub)|_ZZ?L?\d+_*(?:wrapper__)?_*device_stub_")
 _STANDARD = re.compile(r"_ZN?K?(?:S[tabsiod]|9__gnu_cxx)")
 _PLAIN_STANDARD = re.compile(
     r"_ZN?K?St\d+(?:min|max|clamp|forward|move|swap|get|tie|make_pair|make_tuple|_*addressof|array|pair|tuple"
-    r"|_Tuple_impl|_Head_base|__get_helper|__array_traits|numeric_limits|integral_constant)[IE]"
+    r"|_Tuple_impl|_Head_base|__get_helper|__array_traits|numeric_limits|integral_constant|initializer_list|optional|_Optional_\w+?|__invoke\w*?|begin|end|size)[IE]"
+    r"|_ZSt(?:3abs[ilx]|4ceilf|5floorf|4sqrtf|4log2f|3powff)$"
 )
 _COMPLETE_VARIANT = re.compile(r"(?<=[a-z\dE_A-Z])([CD])1(?=[EIB])")
 _INTERNAL = re.compile(r"_Z[LZ]|_ZN(?:\d+\w+?)?L\d|.*_GLOBAL__N_")
-_DEVICE_WORDS = re.compile(
-    r"(?:^|_)(?:cc|sms?|n_?sms?|arch|gfx|major|minor|capability|props?|properties|occupancy|smpbo?|warp_size"
-    r"|hopper|ampere|blackwell|volta|turing|sm_?\d+|shared_mem_per|max_threads_per|multi_?processors?"
-    r"|(?:device|gpu|cuda|hip)_(?:info|attr\w*|caps?|limits?|version|supports?))(?:_|$)"
-)
-_HARMLESS = re.compile(
-    r"(?i)print|puts|putc|fwrite|fflush|log|err|warn|fail|fatal|report|abort|exit|free|destroy|delete|close"
-    r"|operator<<|operator\+|string|endl|^__cxa_|^llvm\.|::~|allocator"
-)
-_PRINTS = re.compile(r"(?i)print|puts|fwrite|log|err|warn|report|operator<<")
 
 
 @lru_cache(maxsize=65536)
@@ -40,6 +32,11 @@ def base_variant(symbol: str) -> str:
 
 def is_library_code(symbol: str) -> bool:
     return bool(_LIBRARY.match(symbol))
+
+
+def registers_kernels(symbol: str) -> bool:
+    """Whether it is the function by which the compiler tells the runtime of a file's kernels."""
+    return bool(re.search(r"__nv_cudaEntityRegisterCallback|__(?:hip|cuda)_register_globals", symbol))
 
 
 def is_standard(symbol: str) -> bool:
@@ -60,25 +57,16 @@ def can_be_called_from_outside(symbol: str) -> bool:
 
 
 @lru_cache(maxsize=65536)
-def names_a_device_figure(name: str) -> bool:
-    """For a field, global or parameter of which we do not see the source."""
-    last = re.sub(r"<.*", "", name).rpartition("::")[2]
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", last).lower()
-    return bool(_DEVICE_WORDS.search(re.sub(r"(?:row|col|column|[kmn])_major", "", words)))
-
-
-def sounds_like_a_device(function: str) -> bool:
-    """For a function that we cannot see into."""
-    return names_a_device_figure(function) or bool(re.search(r"(?i)max_?(?:smem|shared|threads)", function))
-
-
-def only_cleans_up(symbol: str) -> bool:
-    """What the way out after an error does: report it, and release things."""
-    return bool(_HARMLESS.search(kernel_name(symbol)))
-
-
-def prints(symbol: str) -> bool:
-    return bool(_PRINTS.search(kernel_name(symbol)))
+def constant_arguments(symbol: str, count: int) -> frozenset[int]:
+    """The positions of those that point to const, which the function does not write."""
+    if not (listed := kernel_parameters(symbol)):
+        return frozenset()
+    parameters = split_list(last_parentheses(listed[: listed.rfind(")") + 1]))
+    first = count - len(parameters)  # `this` and the place for a result come before them
+    if first < 0 or "..." in parameters:
+        return frozenset()
+    positions = {first + n for n, it in enumerate(parameters) if it.endswith(("const&", "const*"))}
+    return frozenset(positions | ({first - 1} if symbol.startswith("_ZNK") else set()))
 
 
 def class_of(symbol: str) -> str:

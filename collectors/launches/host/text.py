@@ -15,3 +15,12 @@ def split_list(text: str) -> list[str]:
         elif len(mark[0]) == 1:
             depth += 1 if mark[0] in "([{<" else -1
     return [item.strip() for item in (*items, text[start:]) if item.strip()]
+
+
+def last_parentheses(text: str) -> str:
+    depth = 0
+    for position in range(len(text) - 1, -1, -1):
+        depth += (text[position] == ")") - (text[position] == "(")
+        if not depth:
+            return text[position + 1 : -1]
+    return ""

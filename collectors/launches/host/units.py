@@ -8,7 +8,7 @@ from typing import NamedTuple
 from collectors.binaries.scan import display_name
 from collectors.identity.keys import group_by
 from collectors.launches.host.bitcode import Disassembler
-from collectors.launches.host.flags import DUMP_SUFFIX
+from collectors.launches.host.dumps import Dumps
 from collectors.launches.host.gimple import GimpleUnit
 from collectors.launches.host.ir import Unit
 from collectors.launches.host.llvm import LlvmUnit
@@ -26,29 +26,47 @@ class HostCode(NamedTuple):
     linked: dict[str, list[Unit]]  # by file, in the order of the link
 
 
-def read_host_code(root: Path, paths: Iterable[Path], dumps: Path, env: Mapping[str, str]) -> HostCode:
-    dumped = [GimpleUnit(it) for it in sorted(dumps.glob(f"*{DUMP_SUFFIX}")) if it.stat().st_size]
-    # With --keep, two compiles can have one name.
-    by_tag = {tag: own[0] for tag, own in group_by(dumped, lambda unit: unit.tag).items() if len(own) == 1}
+def read_host_code(
+    root: Path, paths: Iterable[Path], dumps: Dumps, env: Mapping[str, str], device_symbols: Iterable[str]
+) -> HostCode:
+    dumped = dumps.units()
+    by_tag = group_by(dumped, lambda unit: unit.tag)
     files = [(display_name(path), file) for path in paths for file in read_host_files(root / path)]
     embedded = _disassembled({module for _, file in files for module in file.modules}, env)
     linked: dict[str, list[Unit]] = {}
-    for name, file in files:
-        for tag in file.units.keys() & by_tag:
-            by_tag[tag].data |= file.units[tag]
-        own: list[Unit] = [by_tag[tag] for tag in file.units if tag in by_tag]
-        for unit in own + [embedded[it] for it in file.modules if it in embedded]:
-            unit.artifacts.add(name)
-            linked.setdefault(name, []).append(unit)
-    units: list[Unit] = [*dumped, *embedded.values()]
-    values = group_by((it for _, file in files for it in file.constants.items()), lambda it: it[0])
-    constants = {
-        symbol: own[0][1]
-        for symbol, own in values.items()
-        if len(set(own)) == 1
-        and (isinstance(own[0][1], int) or all(unit.may_be_dim3(symbol) for unit in dumped))
-    }
-    return HostCode(Program(units, _unseen([file for _, file in files], units), constants), linked)
+    unread = []
+    # An object says which unit defines a global, and a linked file does not.
+    for name, file in sorted(files, key=lambda it: not it[1].is_object):
+        own = [(unit, data) for tag, data in file.units for unit in _held_by(file, by_tag.get(tag, []))]
+        for unit, data in own:
+            unit.globals = data | unit.globals
+        if own:
+            known = {symbol for unit, _ in own for symbol in unit.globals}
+            own[0][0].globals |= {symbol: it for symbol, it in file.globals.items() if symbol not in known}
+        units: list[Unit] = [
+            *(unit for unit, _ in own),
+            *(embedded[it] for it in file.modules if it in embedded),
+        ]
+        for held in units:
+            held.artifacts.add(name)
+            linked.setdefault(name, []).append(held)
+        unread += [file] * (file.is_object and not own and not file.modules)
+    program = Program([*dumped, *embedded.values()], device_symbols)
+    program.unseen = _unseen([file for _, file in files], unread, program)
+    return HostCode(program, linked)
+
+
+def _held_by(file: HostFile, namesakes: list[GimpleUnit]) -> list[GimpleUnit]:
+    """Of the compiles of sources with one name, the one that has most in common with the file."""
+    if len(namesakes) < 2:
+        return namesakes
+
+    def likeness(unit: GimpleUnit) -> tuple[int, int]:
+        called = {name for names in unit.mentions.values() for name in names}
+        return len((called | unit.mentions.keys()) & (file.functions | file.used)), -len(unit.mentions)
+
+    scores = [likeness(unit) for unit in namesakes]
+    return [namesakes[scores.index(max(scores))]] if scores.count(max(scores)) == 1 else []
 
 
 def _disassembled(modules: set[bytes], env: Mapping[str, str]) -> dict[bytes, LlvmUnit]:
@@ -58,29 +76,21 @@ def _disassembled(modules: set[bytes], env: Mapping[str, str]) -> dict[bytes, Ll
     if wanted:
         disassembler = Disassembler(env)
         units = {it: LlvmUnit(disassembler.text(it)) for it in wanted}
-        launchers = {it.name.encode() for it in Program(units.values(), Unseen()).launchers} - {b"main"}
+        launchers = {it.symbol.encode() for it in Program(units.values()).launchers} - {b"main"}
         callers = sorted(it for it in modules - units.keys() if any(name in it for name in launchers))
         units |= {it: LlvmUnit(disassembler.text(it)) for it in callers}
     return units
 
 
-def _unseen(files: list[HostFile], units: list[Unit]) -> Unseen:
-    """A .cpp file that goes straight to g++ leaves no dump, yet may hold the guard of a launch."""
+def _unseen(files: list[HostFile], unread: list[HostFile], program: Program) -> Unseen:
+    """An object that left no dump, as one from another compiler does, may hold the guard of a launch."""
     # Every program has a `main`, and so do a build system's probes.
-    defined = {symbol for unit in units for symbol in unit.mentions}
-    called = {symbol for unit in units for names in unit.mentions.values() for symbol in names}
-    objects = [
-        it
-        for it in files
-        if it.is_object and not (it.defined & defined) - {"main"} and not it.units and not it.modules
-    ]
-    explained = called.union(*(it.used for it in objects))
-    seen = Program(units if objects else [], Unseen())  # only those objects' calls into it matter
-    launchers = {it.name for it in seen.launchers}
-    wanted = set().union(*(it.used for it in objects))
-    asking = {
-        it.name for it in seen.askers - seen.launchers if it.name in wanted and seen.returns_a_value(it)
-    }
+    defined = {symbol for unit in program.units for symbol in unit.mentions}
+    objects = [it for it in unread if not (it.defined & defined) - {"main"}]
+    wanted = set[str]().union(*(it.used for it in objects))
+    explained = wanted | {it.symbol for it in program.users}
+    launchers = {it.symbol for it in program.launchers}
+    asking = {it.symbol for it in program.askers - program.launchers} & wanted
     near_queries: set[str] = set()
     candidates = [(it, it.used) for it in objects] + [
         (it, it.used - explained) for it in files if not it.is_object
@@ -93,9 +103,10 @@ def _unseen(files: list[HostFile], units: list[Unit]) -> Unseen:
         candidates = [it for it in candidates if not any(it is other for other in found)]
         for file, _ in found:
             asking |= set() if file.used & launchers else file.defined
-            near_queries |= file.defined | (file.used & defined)
+            near_queries |= file.defined | file.globals.keys() | (file.used & defined)
     return Unseen(
         frozenset(near_queries - {"main"}),
         sets_attributes,
         frozenset().union(*(it.in_tables for it in files)),
+        frozenset(wanted),
     )

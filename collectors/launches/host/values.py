@@ -1,164 +1,207 @@
-"""What is known of a value: a number, some addresses, or only what it depends on."""
+"""What a variable can hold: a number, an address, or a struct or array of those."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Hashable, Iterator
 from typing import Literal, NamedTuple
 
+from collectors.launches.host.terms import Answer, Number, Symbol, Term, choice, leaves, unknown
 
-class Cause(NamedTuple):
-    """Why a value may differ from one device to another."""
 
-    # status: an opt-in's result; relayed: the same, as a function of the program has returned it;
-    # checked: the program has given up if it was bad; hearsay: it may hold a query's answer, or may not.
-    kind: Literal["query", "status", "relayed", "checked", "hearsay"]
-    text: str
-    origin: str = ""  # the kernel of an opt-in
-    is_scaled: bool = False  # multiplied or divided since, as in the size of a grid
+class Name(NamedTuple):
+    """A function or a global, as the linker tells them apart."""
+
+    symbol: str
+    unit: int | None  # the one that defines it, if that is known
 
 
 class Span(NamedTuple):
+    """LLVM's way to a part of an object."""
+
     start: int
     size: int
 
 
-class Object(NamedTuple):
-    kind: Literal["local", "global", "field"]  # a field stands for itself in every object that we cannot see
-    name: str
-    owner: object = None  # a local's function, or a private global's unit
+Step = str | Span | Number  # a field, some bytes, or an index
+Steps = tuple[Step, ...]
+
+_serials = itertools.count(1)
 
 
-Taint = frozenset[Cause]
-Path = tuple[str, ...]
-Region = Path | Span
-Address = tuple[Object, Path | int | None]  # None: anywhere in the object
+class Object:
+    """A piece of memory. A `given` one lies behind a pointer whose target we do not see."""
 
-CLEAN: Taint = frozenset()
-WHOLE: Path = ()
-_MAX_TARGETS = 32
+    __slots__ = ("_addresses", "behind", "initial", "kind", "label", "name", "serial")
+
+    def __init__(
+        self, kind: Literal["local", "heap", "global", "given"], name: Name | None = None, label: str = ""
+    ) -> None:
+        self.kind, self.name, self.serial = kind, name, next(_serials)
+        self.label = label  # a variable's name in the source
+        self.behind: Hashable = None  # the global or field that holds the pointer to it
+        self.initial: Value | None = None
+        self._addresses: dict[Hashable, Address] = {}
+
+    def at(self, steps: Steps = (), field: str | None = None, owner: str | None = None) -> "Address":
+        if (address := self._addresses.get(key := (steps, field, owner))) is None:
+            address = self._addresses[key] = Address(self, steps, field, owner)
+        return address
+
+    def release(self) -> None:
+        """Let go of all that a run has built on it, which would otherwise last as long as it does."""
+        self._addresses = {
+            key: it
+            for key, it in self._addresses.items()
+            if not any(isinstance(step, Term) for step in it.steps)
+        }
+        waiting = [*self._addresses.values(), *numbers_in(0 if self.initial is None else self.initial)]
+        seen: set[Term] = set()
+        for term in waiting:
+            if isinstance(term, Term) and term not in seen:
+                seen.add(term)
+                term.uses.clear()
+                term.facts.clear()
+                waiting += (*term.operands, *(term.sources if isinstance(term, Symbol) else ()))
 
 
-class Maybe(NamedTuple):
-    """Anything but a known number: one of these addresses or, if it is open, something else."""
+class Address(Term):
+    """Under LLVM, `steps` is empty or one offset in bytes."""
 
-    taint: Taint = CLEAN
-    targets: frozenset[Address] = frozenset()
-    is_open: bool = True
-    is_shared: bool = False  # in memory: code that we do not follow can change it at any time
+    __slots__ = ("field", "object", "owner", "steps")
+
+    def __init__(self, thing: Object, steps: Steps, field: str | None, owner: str | None) -> None:
+        # Intervals that lie apart for each object settle comparisons of addresses.
+        super().__init__("address", (), None, (thing.serial << 20, (thing.serial << 20) + 1))
+        self.object, self.steps = thing, steps
+        self.field, self.owner = field, owner  # the last field on the way to it, and its struct
+
+    def __repr__(self) -> str:
+        return f"&{self.object.name.symbol if self.object.name else self.object.kind}{self.steps}"
 
 
 class Record:
-    """Memory, or a struct's value. The smallest region around a place says what is in it. Never changed."""
+    """A struct's or an array's value. `rest` stands for the parts that it does not list. Never changed."""
 
-    __slots__ = ("_hash", "parts")
+    __slots__ = ("parts", "rest")
 
-    def __init__(self, parts: dict[Region, int | Maybe]) -> None:
-        self.parts = parts
-        self._hash: int | None = None
+    def __init__(self, parts: "dict[Step, Value]", rest: Number) -> None:
+        self.parts, self.rest = parts, rest
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Record) and self.parts == other.parts
-
-    def __hash__(self) -> int:
-        if self._hash is None:
-            self._hash = hash(frozenset(self.parts.items()))
-        return self._hash
-
-    def base(self, region: Region) -> int | Maybe:
-        """What a region holds, leaving aside what was written into parts of it."""
-        if (exact := self.parts.get(region)) is not None:
-            return exact
-        around = [key for key in self.parts if contains(key, region)]
-        if not around:
-            return UNKNOWN
-        key = min(around, key=lambda it: it.size if isinstance(it, Span) else 1e18 / (1 + len(it)))
-        value = self.parts[key]
-        if isinstance(value, Maybe):
-            return value._replace(is_open=True)
-        if isinstance(region, Span) and region.size <= 16:
-            start = region.start - (key.start if isinstance(key, Span) else 0)
-            return value >> 8 * max(start, 0) & (1 << 8 * region.size) - 1
-        return UNKNOWN if value else 0
+    def __repr__(self) -> str:
+        return f"{self.parts}|{self.rest}"
 
 
-Value = int | Maybe | Record
-UNKNOWN = Maybe()
-EMPTY = Record({})
+Value = Number | Record
+ZEROS = Record({}, 0)
 
 
-def hearsay(text: str) -> Taint:
-    return frozenset([Cause("hearsay", text)])
+def part_of(value: Value, step: Step) -> Value:
+    """The part at one field, constant index or span."""
+    if isinstance(value, int) and isinstance(step, Span) and step.size <= 16:
+        return type(value)(value >> 8 * max(step.start, 0) & (1 << 8 * step.size) - 1)
+    if isinstance(value, Record):
+        if (found := value.parts.get(step)) is not None:
+            return found
+        if isinstance(step, Span) and value.parts:
+            return _bytes_of(value, step)
+        return ZEROS if value.rest == 0 else part_of(value.rest, step)
+    if isinstance(value, Symbol):
+        return value.part(step)
+    if isinstance(value, Term) and value.op == "?":
+        if (known := value.uses.get(("part", step))) is None:
+            yes, no = (scalar(part_of(arm, step)) for arm in value.operands[1:])
+            known = value.uses["part", step] = choice(value.operands[0], yes, no)
+        return known
+    return ZEROS if value == 0 else unknown(value)
 
 
-def contains(outer: Region, inner: Region) -> bool:
-    if isinstance(outer, Span):
-        return isinstance(inner, Span) and outer.start <= inner.start and sum(inner) <= sum(outer)
-    return not outer or (not isinstance(inner, Span) and inner[: len(outer)] == outer)
+def scalar(value: Value) -> Number:
+    """As a number. An array stands for its first element."""
+    while isinstance(value, Record):
+        if not value.parts:
+            return value.rest
+        if 0 not in value.parts:
+            return _packed(value)
+        value = value.parts[0]
+    return value
 
 
-def address_of(thing: Object) -> Maybe:
-    return Maybe(CLEAN, frozenset([(thing, WHOLE)]), is_open=False)
+def join(condition: Number, yes: Value, no: Value) -> Value:
+    if yes is no:
+        return yes
+    if not isinstance(yes, Record) and not isinstance(no, Record):
+        return choice(condition, yes, no)
+    if not (steps := steps_of(yes, no)):
+        return choice(condition, scalar(yes), scalar(no))
+    rests = [it.rest if isinstance(it, Record) else it for it in (yes, no)]
+    parts = {step: join(condition, part_of(yes, step), part_of(no, step)) for step in steps}
+    return Record(parts, choice(condition, *rests))
 
 
-def scalars(value: Value) -> Iterator[Maybe]:
-    for part in value.parts.values() if isinstance(value, Record) else (value,):
-        if isinstance(part, Maybe):
-            yield part
+def steps_of(one: Value, other: Value) -> list[Step]:
+    """Those that either lists. Spans that overlap are cut at each other's ends."""
+    steps = list(dict.fromkeys(step for it in (one, other) if isinstance(it, Record) for step in it.parts))
+    spans = [step for step in steps if isinstance(step, Span)]
+    if not spans or len(spans) < len(steps):
+        return steps
+    pieces = itertools.pairwise(sorted({end for span in spans for end in (span.start, sum(span))}))
+    spans.sort()
+    cut: list[Step] = []
+    position = reach = 0
+    for start, end in pieces:
+        while position < len(spans) and spans[position].start <= start:
+            reach, position = max(reach, sum(spans[position])), position + 1
+        cut += [Span(start, end - start)] * (end <= reach)
+    return cut
 
 
-def taint_of(*values: Value) -> Taint:
-    return CLEAN.union(*(part.taint for value in values for part in scalars(value)))
+def numbers_in(value: Value) -> Iterator[Number]:
+    if isinstance(value, Record):
+        yield value.rest
+        for part in value.parts.values():
+            yield from numbers_in(part)
+    else:
+        yield value
 
 
-def blur(*values: Value, taint: Taint = CLEAN) -> Maybe:
-    """Something made of these in a way that we do not follow."""
-    parts = [
-        part for value in values if value is not UNKNOWN and type(value) is not int for part in scalars(value)
-    ]
-    if not parts and not taint:
-        return UNKNOWN
-    targets = frozenset((thing, None) for part in parts for thing, _ in part.targets)
-    taint = taint.union(*(part.taint for part in parts))
-    return Maybe(taint, targets) if taint or targets else UNKNOWN
+def addresses_in(value: Value) -> Iterator[Address]:
+    """Those that it may hold, and those from which an unknown in it was worked out."""
+    for number in numbers_in(value):
+        for leaf in leaves(number):
+            if isinstance(leaf, Address):
+                yield leaf
+            elif isinstance(leaf, Symbol) and leaf.sources:
+                yield from sorted(
+                    (it for it in leaf.sources if isinstance(it, Address)), key=lambda it: it.serial
+                )
 
 
-def tainted(value: Value, taint: Taint) -> Value:
-    """A known number stays one: it is the same on every device."""
-    if not taint or isinstance(value, int):
-        return value
-    if isinstance(value, Maybe):
-        return value._replace(taint=value.taint | taint)
-    parts = {WHOLE: UNKNOWN, **value.parts}
-    return Record(
-        {at: it if isinstance(it, int) else it._replace(taint=it.taint | taint) for at, it in parts.items()}
-    )
+def as_answer(value: Value) -> Value:
+    """Mark a constant as one that the device's answers chose."""
+    return Answer(value) if type(value) is int else value
 
 
-def join(one: Value, other: Value, choice: Taint = CLEAN) -> Value:
-    """Either of two values. `choice` is what decides between them."""
-    if one is other or one == other:
-        return one
-    if not isinstance(one, Record) and not isinstance(other, Record):
-        return _join_scalars(one, other, choice)
-    return join_records(as_record(one), as_record(other), choice)
+def _bytes_of(record: Record, span: Span) -> Value:
+    inside: dict[Step, Value] = {}
+    for key, part in record.parts.items():
+        if not isinstance(key, Span):
+            return unknown(*numbers_in(record))
+        if key.start <= span.start and sum(span) <= sum(key):
+            return part_of(part, Span(span.start - key.start, span.size))
+        if span.start <= key.start and sum(key) <= sum(span):
+            inside[Span(key.start - span.start, key.size)] = part
+        elif key.start < sum(span) and span.start < sum(key):
+            return unknown(*numbers_in(record))
+    rest = 0 if record.rest == 0 else scalar(part_of(record.rest, span))
+    return Record(inside, rest) if inside or rest == 0 else rest
 
 
-def join_records(one: Record, other: Record, choice: Taint = CLEAN) -> Record:
-    regions = one.parts.keys() | other.parts.keys()
-    return Record({at: _join_scalars(one.base(at), other.base(at), choice) for at in regions})
-
-
-def as_record(value: Value) -> Record:
-    return value if isinstance(value, Record) else Record({WHOLE: value})
-
-
-def _join_scalars(one: int | Maybe, other: int | Maybe, choice: Taint) -> int | Maybe:
-    if one == other:
-        return one
-    a, b = (it if isinstance(it, Maybe) else UNKNOWN for it in (one, other))
-    targets = a.targets | b.targets
-    if len(targets) > len({thing for thing, _ in targets}) + 2 or len(targets) > _MAX_TARGETS:
-        # A pointer that walks through a loop would otherwise never settle.
-        anywhere = {thing for thing, at in targets if at != WHOLE}
-        targets = frozenset((thing, None if thing in anywhere else at) for thing, at in targets)
-    vague = {thing for thing, at in targets if at is None}
-    targets = frozenset(it for it in targets if it[1] is None or it[0] not in vague)
-    return Maybe(a.taint | b.taint | choice, targets, a.is_open or b.is_open, a.is_shared or b.is_shared)
+def _packed(record: Record) -> Number:
+    spans = [step for step in record.parts if isinstance(step, Span)]
+    numbers = [part for part in record.parts.values() if isinstance(part, int)]
+    if len(spans) == len(numbers) == len(record.parts) and record.rest == 0:
+        total = sum(
+            number % (1 << 8 * span.size) << 8 * span.start
+            for span, number in zip(spans, numbers, strict=True)
+        )
+        return Answer(total) if Answer in map(type, numbers) else total
+    return unknown(*numbers_in(record))

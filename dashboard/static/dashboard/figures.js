@@ -1,4 +1,4 @@
-// Draws the small charts: occupancy, spills, shared memory and stack over commits.
+// Draws the small charts: occupancy, spills, shared memory, stack and the largest input over commits.
 "use strict";
 
 (() => {

@@ -1,5 +1,5 @@
 // Each kernel is launched in one way. The comment says what must be known of it: block, grid and dynamic
-// shared memory, with ? for unknown; "guarded" if it may only warn; and what is known of its opt-in.
+// shared memory, with ? for unknown and | between launches; "guarded" if it may only warn; and what is known of its opt-in.
 #ifdef __HIP__
 #include <hip/hip_runtime.h>
 #define API(name) hip##name
@@ -44,7 +44,7 @@ KERNEL(helpers)  // 96 11 384
 KERNEL(narrowed)  // 44 1 0
 KERNEL(inner_scope)  // 32 1 0
 KERNEL(outer_scope)  // 64 1 0
-KERNEL(after_loop)  // 256 ? 0
+KERNEL(after_loop)  // 256 1 0 | 256 ? 0
 KERNEL(returned)  // 48x2 1 12
 template <class T> struct Traits { static constexpr int kThreads = 1024 / sizeof(T); };
 template <class T> __global__ void typed(T* p) { *p += 1; }
@@ -83,7 +83,7 @@ void constants(float* p, int n) {
   outer_scope<<<1, scoped>>>(p);
   std::vector<float> data(n);
   dim3 steady(256);
-  for (int i = 0; i < n; ++i) after_loop<<<i, steady>>>(p);
+  for (int i = 1; i < n; ++i) after_loop<<<i, steady>>>(p);
   Plan plan = make_plan(48);
   returned<<<1, plan.block, plan.shared>>>(p);
   launch_typed(p);
@@ -96,17 +96,17 @@ void constants(float* p, int n) {
 // What is not certain.
 
 KERNEL(argument)  // ? 2 0
-KERNEL(either)  // ? 1 0
-KERNEL(doubled)  // ? 1 0
+KERNEL(either)  // 1024 1 0 | 256 1 0
+KERNEL(doubled)  // 32 1 0 | ? 1 0
 KERNEL(changed)  // ? 1 0
 KERNEL(changed_later)  // ? 1 0
-KERNEL(through_pointer)  // ? 1 0
+KERNEL(through_pointer)  // 1 1 0 | 1024 1 0
 KERNEL(by_reference)  // 2 1 0
 KERNEL(mutable_global)  // ? 1 0
 KERNEL(indexed)  // ? 1 0
 KERNEL(floating)  // ? 1 0
 KERNEL(only_shared)  // 64 1 ?
-KERNEL(from_query)  // ? 1 0
+KERNEL(from_query)  // 1024 1 0
 KERNEL(never)  // none
 KERNEL(empty_loop)  // none
 KERNEL(in_union)  // ? 1 0
@@ -139,7 +139,7 @@ void uncertain(float* p, int n) {
   by_reference<<<1, block>>>(p);
   mutable_global<<<1, g_tuned>>>(p);
   int sizes[2] = {1024, 1024};
-  sizes[n] = 1;
+  change(&sizes[n]);
   indexed<<<1, sizes[0]>>>(p);
   floating<<<1, (int)g_scale>>>(p);
   only_shared<<<1, 64, n * 4>>>(p);
@@ -166,7 +166,7 @@ KERNEL(first_choice)  // 69 1 0
 KERNEL(second_choice)  // 69 1 0
 KERNEL(called_back)  // 70 1 0
 KERNEL(in_method)  // 71 1 0
-KERNEL(beyond_tests)  // 72 1 0
+KERNEL(beyond_tests)  // 72 1 0 guarded
 
 struct Parameters { dim3 grid, block; Parameters(dim3 g, const dim3& b) : grid(g), block(b) {} };
 template <class K, class... A> void launch(K kernel, const Parameters& it, A&&... arguments) {
@@ -194,7 +194,7 @@ void ways(float* p, int n) {
   exported(p, 100);
 }
 
-// What is a guard, and what is none.
+// What the device answers, and what is in doubt. A bare architecture has no SM count.
 
 KERNEL(by_size)  // 1024 1 0
 KERNEL(after_checks)  // 1024 1 0
@@ -202,21 +202,21 @@ KERNEL(after_rejoining)  // 1024 1 0
 KERNEL(grid_by_device)  // 1024 ? 0
 KERNEL(on_both_sides)  // 1024 1 0
 KERNEL(by_own_global)  // 1024 1 0
-KERNEL(by_properties)  // 1024 1 0 guarded
+KERNEL(by_properties)  // 1024 1 0
 KERNEL(by_attribute)  // 1024 1 0 guarded
-KERNEL(by_flag)  // 1024 1 0 guarded
+KERNEL(by_flag)  // 1024 1 0
 KERNEL(by_helper)  // 1024 1 0 guarded
-KERNEL(in_guarded_callee)  // 1024 1 0 guarded
-KERNEL(by_cache)  // 1024 1 0 guarded
+KERNEL(in_guarded_callee)  // 1024 1 0
+KERNEL(by_cache)  // 1024 1 0
 KERNEL(by_static_cache)  // 1024 1 0 guarded
-KERNEL(by_context)  // 1024 1 0 guarded
+KERNEL(by_context)  // 1024 1 0
 KERNEL(by_extern)  // 1024 1 0 guarded
 KERNEL(by_unseen_query)  // 1024 1 0 guarded
 KERNEL(after_leaving)  // 1024 1 0 guarded
-KERNEL(after_throwing)  // 1024 1 0 guarded
-KERNEL(by_kernel_limit)  // 1024 1 0 guarded
-KERNEL(by_pointer)  // 1024 1 0 guarded
-KERNEL(by_class)  // 1024 1 0 guarded
+KERNEL(after_throwing)  // 1024 1 0
+KERNEL(by_kernel_limit)  // 1024 1 0
+KERNEL(by_pointer)  // 1024 1 0
+KERNEL(by_class)  // 1024 1 0
 KERNEL(by_shared_class)  // 1024 1 0 guarded
 KERNEL(by_requirement)  // 1024 1 0 guarded
 KERNEL(by_map)  // 1024 1 0 guarded
@@ -251,29 +251,29 @@ Backend* guards(float* p, int n, Context* context) {
   if (properties.major < 8) puts("old");
   after_rejoining<<<1, 1024>>>(p);
   grid_by_device<<<properties.multiProcessorCount, 1024>>>(p);
-  if (properties.major >= 9) on_both_sides<<<1, 1024>>>(p); else on_both_sides<<<1, 1024>>>(p + 1);
+  if (properties.major >= 7) on_both_sides<<<1, 1024>>>(p); else on_both_sides<<<1, 1024>>>(p + 1);
   if (g_size > 4096) by_own_global<<<1, 1024>>>(p);
-  if (properties.major >= 9) by_properties<<<1, 1024>>>(p);
+  if (properties.major >= 7) by_properties<<<1, 1024>>>(p);
   int count = 0;
   API(DeviceGetAttribute)(&count, SM_COUNT, 0);
   switch (count) { case 132: by_attribute<<<1, 1024>>>(p); }
   bool flag = false;
-  if (properties.minor) flag = true;
+  if (properties.major) flag = true;
   if (flag) by_flag<<<1, 1024>>>(p);
   if (is_large()) by_helper<<<1, 1024>>>(p);
-  if (properties.major >= 9) guarded_callee(p);
-  if (g_generation >= 9) by_cache<<<1, 1024>>>(p);
+  if (properties.major >= 7) guarded_callee(p);
+  if (g_generation >= 7) by_cache<<<1, 1024>>>(p);
   static const bool large = is_large();
   if (large) by_static_cache<<<1, 1024>>>(p);
-  if (context->level >= 90) by_context<<<1, 1024>>>(p);
+  if (context->level >= 70) by_context<<<1, 1024>>>(p);
   if (g_elsewhere >= 90) by_extern<<<1, 1024>>>(p);
   if (compute_capability(0) >= 90) by_unseen_query<<<1, 1024>>>(p);
   API(FuncAttributes) attributes;
   API(FuncGetAttributes)(&attributes, (const void*)by_kernel_limit);
   if (attributes.maxThreadsPerBlock >= 1024) by_kernel_limit<<<1, 1024>>>(p);
-  void (*function)(float*) = properties.major >= 9 ? pointed_to : nullptr;
+  void (*function)(float*) = properties.major >= 7 ? pointed_to : nullptr;
   if (function) function(p);
-  return properties.major >= 9 ? new Newest : nullptr;
+  return properties.major >= 7 ? new Newest : nullptr;
 }
 
 void leaves(float* p) {
@@ -283,7 +283,7 @@ void leaves(float* p) {
 }
 
 void throws(float* p) {
-  if (g_generation < 9) throw std::runtime_error("needs a newer GPU");
+  if (g_generation < 7) throw std::runtime_error("needs a newer GPU");
   after_throwing<<<1, 1024>>>(p);
 }
 
@@ -291,7 +291,8 @@ struct Shared : Backend { void run(float* p) override { by_shared_class<<<1, 102
 std::shared_ptr<Backend> choose() { return is_large() ? std::make_shared<Shared>() : nullptr; }
 static void require(bool holds) { if (!holds) throw std::runtime_error("unsupported"); }
 static std::map<int, bool> g_by_device;
-static int* g_counts;
+int* g_counts;
+void allocate(int n) { g_counts = (int*)calloc(n, sizeof(int)); }
 
 void fills(int device) {
   g_by_device[device] = is_large();
@@ -318,40 +319,8 @@ KERNEL(checked)  // 32 1 65536 opt-in=65536
 KERNEL(returns_error)  // 32 1 65536 opt-in=65536
 KERNEL(reports_error)  // 32 1 65536 opt-in=65536
 KERNEL(set_up_elsewhere)  // 32 1 65536 opt-in=yes
-KERNEL(large_tile)  // 32 1 200000 guarded opt-in=200000
-KERNEL(small_tile)  // 32 1 1000 guarded
-KERNEL(declines)  // 32 1 200000 guarded opt-in=200000
-KERNEL(by_last_error)  // 32 1 200000 guarded opt-in=200000
-KERNEL(caller_falls_back)  // 32 1 200000 guarded opt-in=200000
-KERNEL(catch_falls_back)  // 32 1 200000 guarded opt-in=200000
-
-int try_loudly(float* p) {
-  if (OPT_IN(caller_falls_back, 200000)) { puts("falling back"); return -1; }
-  caller_falls_back<<<1, 32, 200000>>>(p);
-  return 0;
-}
-void fall_back(float* p) { if (try_loudly(p)) small_tile<<<1, 32, 1000>>>(p); }
-
-void by_errors(float* p) {
-  OPT_IN(by_last_error, 200000);
-  if (!API(GetLastError)()) by_last_error<<<1, 32, 200000>>>(p); else small_tile<<<1, 32, 1000>>>(p);
-}
-
-void by_exceptions(float* p) {
-  try {
-    require(!OPT_IN(catch_falls_back, 200000));
-    catch_falls_back<<<1, 32, 200000>>>(p);
-  } catch (...) {
-    small_tile<<<1, 32, 1000>>>(p);
-  }
-}
 
 void set_up(int bytes) { OPT_IN(set_up_elsewhere, bytes); }
-bool try_large(float* p) {
-  if (OPT_IN(declines, 200000)) return false;
-  declines<<<1, 32, 200000>>>(p);
-  return true;
-}
 
 int opt_ins(float* p) {
   std::vector<float> data(100);
@@ -363,6 +332,5 @@ int opt_ins(float* p) {
   if (OPT_IN(reports_error, 65536)) { fprintf(stderr, "no memory\n"); return 1; }
   reports_error<<<1, 32, 65536>>>(p);
   set_up_elsewhere<<<1, 32, 65536>>>(p);
-  if (!OPT_IN(large_tile, 200000)) large_tile<<<1, 32, 200000>>>(p); else small_tile<<<1, 32, 1000>>>(p);
   return 0;
 }

@@ -46,7 +46,8 @@ def test_each_launch_is_known_exactly_as_far_as_it_is_certain(repo, build):
 
     assert not result["errors"], result["builds"][0]["log"]
     found = {
-        it["key"]: " | ".join({described(one, EXPECTED[it["key"]]) for one in it["launches"]}) or "none"
+        it["key"]: " | ".join(sorted({described(one, EXPECTED[it["key"]]) for one in it["launches"]}))
+        or "none"
         for it in result["builds"][0]["standings"]
     }
     wrong = [f"{name}: {found.get(name)}, not {it}" for name, it in EXPECTED.items() if found.get(name) != it]

@@ -1,8 +1,14 @@
 """Which kernel a site belongs to, where it is, and what comes of it."""
 
+import json
+import tempfile
+
 import pytest
 
 from collectors.binaries.scan import scan
+from collectors.commands.check import guarded
+from collectors.launches.host.dumps import temporary_dumps
+from collectors.output.json import as_json
 from tests.support import tools
 from tests.support.command import check, rules
 
@@ -53,36 +59,63 @@ def test_a_kernel_with_one_site_unknown_is_not_shown_as_launching(repo, nvcc):
 
 
 def test_a_guarded_site_warns_and_names_its_guard_whatever_the_severity(repo, nvcc):
-    files = {"main.cu": BOUNDED + QUERY + "void f() { if (major() > 9) k<<<1, 512>>>(0); }"}
+    files = {"main.cu": BOUNDED + "int level();\nvoid f() { if (level() > 9) k<<<1, 512>>>(0); }"}
     result = checked(repo, files, rest='[severity]\nlaunch-bound = "fail"')
     assert severities(result) == [("launch-bound", "warn")]
-    assert "depends on cudaGetDeviceProperties" in result["findings"][0]["message"]
+    assert "depends on level(), whose code was not read" in result["findings"][0]["message"]
 
 
-@pytest.mark.parametrize(("condition", "severity"), [("major() > 9", "warn"), ("count > 1", "fail")])
-def test_a_guard_may_lie_in_a_file_that_nvcc_never_sees(repo, nvcc, condition, severity):
-    main = "#include <cuda_runtime.h>\n" + QUERY * ("major" in condition)
+@pytest.mark.parametrize(("condition", "fails"), [("major() > 9", False), ("major() > 8", True)])
+def test_a_guard_may_lie_in_a_file_that_nvcc_never_sees(repo, nvcc, condition, fails):
+    main = "#include <cuda_runtime.h>\n" + QUERY
     files = {
-        "k.cu": BOUNDED + "void launch() { k<<<1, 512>>>(0); }",
-        "main.cpp": main + f"void launch();\nint main(int count, char**) {{ if ({condition}) launch(); }}",
+        "k.cu": BOUNDED + "void launch(int threads) { k<<<1, threads>>>(0); }",
+        "main.cpp": main + f"void launch(int);\nint main() {{ if ({condition}) launch(512); }}",
         "CMakeLists.txt": "cmake_minimum_required(VERSION 3.18)\nproject(p CXX CUDA)\n"
         "add_executable(app main.cpp k.cu)\n"
         "target_include_directories(app PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})",
     }
     tools.program("cmake", "cmake")
     result = checked(repo, files, "cmake -B out -DCMAKE_CUDA_ARCHITECTURES=90 && cmake --build out")
-    assert severities(result) == [("launch-bound", severity)]
+    assert severities(result) == [("launch-bound", "fail")] * fails
 
 
-def test_the_query_and_the_choice_may_each_lie_in_such_a_file(repo, nvcc):
+@pytest.mark.parametrize(("compiler", "expected"), [("g++", []), ("env -u COMPILER_PATH g++", ["warn"])])
+def test_the_query_and_the_choice_may_each_lie_in_such_a_file_read_or_not(repo, nvcc, compiler, expected):
     files = {
         "k.cu": BOUNDED + "void launch() { k<<<1, 512>>>(0); }",
         "device.cpp": 'extern "C" int cudaDeviceGetAttribute(int*, int, int);\n'
         "int level() { int it; cudaDeviceGetAttribute(&it, 75, 0); return it; }",
         "choose.cpp": "int level();\nvoid launch();\nvoid run() { if (level() > 9) launch(); }",
     }
-    result = checked(repo, files, "nvcc -arch=sm_90 -c k.cu && g++ -c device.cpp choose.cpp")
-    assert severities(result) == [("launch-bound", "warn")]
+    result = checked(repo, files, f"nvcc -arch=sm_90 -c k.cu && {compiler} -c device.cpp choose.cpp")
+    assert severities(result) == [("launch-bound", it) for it in expected]
+
+
+def test_launches_are_found_through_c_the_driver_api_openmp_and_long_chains_of_calls(repo, nvcc):
+    chain = "".join(f"static void f{n}(int t) {{ f{n - 1}(t); }}\n" for n in range(1, 251))
+    files = {
+        "k.cu": BOUNDED.replace(" k(", " deep(")
+        + BOUNDED.replace(" k(", " too_deep(")
+        + BOUNDED.replace(" k(", " parallel(")
+        + f'extern "C" {BOUNDED.replace(" k(", " by_name(")}'
+        + "static void f0(int t) { if (t == 1) deep<<<1, 512>>>(0); else too_deep<<<1, 512>>>(0); }\n"
+        + chain
+        + "void near() { f60(1); }\nvoid far() { f250(2); }\n"
+        + "void many(int n) {\n#pragma omp parallel for\nfor (int i = 0; i < n; i++) parallel<<<1, 512>>>(0);\n}",
+        "main.c": "int cuModuleGetFunction(void**, void*, const char*);\n"
+        "int cuLaunchKernel(void*, int, int, int, int, int, int, int, void*, void**, void**);\n"
+        'void run(void* module) { void* f; cuModuleGetFunction(&f, module, "by_name");\n'
+        "cuLaunchKernel(f, 1, 1, 1, 512, 1, 1, 0, 0, 0, 0); }",
+    }
+    result = checked(repo, files, "nvcc -arch=sm_90 -Xcompiler -fopenmp -c k.cu && gcc -c main.c")
+    assert {it["kernel"]: it["severity"] for it in result["findings"]} == {
+        "deep": "fail",
+        "too_deep": "warn",
+        "parallel": "fail",
+        "by_name": "fail",
+    }
+    assert any("nested more than 200 calls deep" in note for note in result["builds"][0]["notes"])
 
 
 def test_one_programs_opt_in_is_not_credited_to_another(repo, nvcc):
@@ -226,3 +259,17 @@ def test_a_host_compiler_that_refuses_our_flags_still_builds(repo, nvcc):
     result = checked(repo, files, "chmod +x g++ && nvcc -ccbin $PWD/g++ -arch=sm_90 -c main.cu")
     assert result["builds"][0]["standings"][0]["result"] == "no known launch"
     assert any("host code was not read" in note for note in result["builds"][0]["notes"])
+
+
+def test_gcc_before_11_can_take_the_name_of_the_folder_for_its_dumps(tmp_path, monkeypatch):
+    (hyphenated := tmp_path / "a-b").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(hyphenated))
+    with temporary_dumps() as dumps:
+        assert "-" not in str(dumps.folder)
+
+
+def test_running_out_of_memory_is_a_result_like_any_other():
+    def work():
+        raise MemoryError
+
+    assert json.loads(as_json(guarded(work)))["status"] == "error"

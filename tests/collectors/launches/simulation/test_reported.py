@@ -4,9 +4,12 @@ import json
 import shutil
 import tomllib
 
+import msgspec
 import pytest
 import tomli_w
 
+from collectors.launches.launch import Launch
+from collectors.launches.site import Site
 from tests.support import tools
 from tests.support.command import check
 
@@ -41,6 +44,27 @@ def prepare(name, side, folder, arguments):
     return folder
 
 
+def beyond_the_host_code(result):
+    """The simulated launches that no site on that device allows. Three kernels are only found at run time."""
+    for standing in result["builds"][0]["standings"]:
+        known = [(it, msgspec.convert(it, Launch)) for it in standing["launches"]]
+        sites = [
+            Site((), launch, is_largest=it["is_largest"])
+            for it, launch in known
+            if it["source"] == "host code"
+        ]
+        for it, launch in known:
+            is_by_name = (
+                not sites and not it["sites"] and standing["key"] in ("stage_rows", "reorder", "product")
+            )
+            if (
+                it["source"] == "simulation"
+                and not is_by_name
+                and not any(site.allows(launch) for site in sites)
+            ):
+                yield standing["key"], standing["device"], launch
+
+
 @pytest.mark.parametrize("name", sorted(it.name for it in CASES.iterdir()))
 def test_the_fault_fails_in_simulation_and_its_fix_passes(name, tmp_path, nvcc):
     expected = json.loads((CASES / name / "expected.json").read_text())
@@ -58,5 +82,7 @@ def test_the_fault_fails_in_simulation_and_its_fix_passes(name, tmp_path, nvcc):
     assert good["status"] in ("pass", "warn")
     assert not [it for it in good["findings"] if it["evidence"] == "simulated"]
     assert all(it["launches"] and not it["ending"] for it in good["builds"][0]["simulations"])
+    assert "input-limit" not in [it["rule"] for it in good["findings"]]
+    assert [it for side in (bad, good) for it in beyond_the_host_code(side)] == []
     results = {it["result"] for side in (bad, good) for it in side["builds"][0]["standings"]}
     assert "simulated to launch" in results and results.isdisjoint(("launched", "refused"))

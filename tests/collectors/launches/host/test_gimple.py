@@ -1,0 +1,32 @@
+"""Forms of gcc's dumps that the machine's own compiler does not give."""
+
+from collectors.launches.host.dumps import Dumps
+from collectors.launches.host.ir import Global, Load
+
+# As gcc 15 for aarch64 has them, at -O2.
+SSA = """
+;; Function f (_Z1fv, funcdef_no=1, decl_uid=2, cgraph_uid=3, symbol_order=4)
+
+voidD.54 fD.2 ()
+{
+  struct dim3D.5160 D.38860;
+
+;;   basic block 2, loop depth 0
+  [main.cu:3:17] D.38860 = *.LC1D.41734;
+  [main.cu:3:30] return;
+;;    succ:       EXIT
+
+}
+"""
+ORIGINAL = "TARGET_EXPR <D.38860, {.xD.5098=512, .yD.5099=1, .zD.5100=1}>"
+
+
+def test_a_dim3_from_the_constant_pool_has_the_value_that_the_earlier_dump_gives(tmp_path):
+    (tmp_path / "1.2.ssa").write_text(SSA)
+    (tmp_path / "1.2.original").write_text(ORIGINAL)
+    (unit,) = Dumps(tmp_path).units()
+
+    (store,) = unit.function("_Z1fv").blocks["2"].statements
+
+    assert isinstance(store.value, Load) and isinstance(store.value.address, Global)
+    assert unit.initial(store.value.address.symbol).content.parts == {"x": 512, "y": 1, "z": 1}

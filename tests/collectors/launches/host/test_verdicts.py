@@ -1,0 +1,61 @@
+"""verdicts.cu says beside each kernel what comes of it on two devices. Every compiler must give just that."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support import tools
+from tests.support.command import check
+
+SOURCE = Path(__file__).with_name("verdicts.cu").read_text()
+EXPECTED = dict(re.findall(r"KERNEL\((\w+)\)  // (.*)", SOURCE))
+# Less is followed in its code, where fields have no names. It never fails more.
+WITH_CLANG = {
+    "from_static_table": "launch-bound, warns",
+    "by_floats": "unknown",
+    "by_initializer": "limit lanes 256",
+    "from_given_properties": "warns",
+    "shared_out": "unknown",
+}
+FLAGS = {
+    "gcc": "",
+    "gcc with sanitizers": "-O2 -Xcompiler -fsanitize=address,-fsanitize=undefined",
+    "clang": "-ccbin clang++-19",
+}
+
+
+def verdict(standing, findings):
+    own = [it for it in findings if (it.get("key"), it["device"]) == (standing["key"], standing["device"])]
+    if failures := [it["rule"] for it in own if it["severity"] == "fail"]:
+        return failures[0]
+    if any(it.get("is_doubtful") for it in own):
+        return "warns"
+    if limits := [it for it in own if it["rule"] == "input-limit"]:
+        return f"limit {limits[0]['input']} {limits[0]['largest']}"
+    if not standing["launches"]:
+        return "none"
+    return "fits" if standing["result"] == "predicted to launch" else "unknown"
+
+
+@pytest.mark.parametrize("compiler", FLAGS)
+def test_each_device_fails_what_the_code_provides_for_and_nothing_that_it_rules_out(repo, nvcc, compiler):
+    if compiler == "clang":
+        tools.clang19()
+    targets = "-gencode arch=compute_75,code=sm_75 -gencode arch=compute_90,code=sm_90"
+    config = (
+        f'[[build]]\ncommand = "nvcc -w {targets} {FLAGS[compiler]} -c main.cu"\ndevices = ["h100", "t4"]\n'
+    )
+    repo.write({"main.cu": SOURCE, "boundwatch.toml": config})
+
+    result = check(repo.path)
+
+    assert not result["errors"], result["builds"][0]["log"]
+    found = {}
+    for standing in sorted(result["builds"][0]["standings"], key=lambda it: it["device"]):
+        found.setdefault(standing["key"], {})[verdict(standing, result["findings"])] = None
+    shown = {name: ", ".join(verdicts) for name, verdicts in found.items()}
+    expected = EXPECTED | (WITH_CLANG if compiler == "clang" else {})
+    wrong = [f"{name}: {shown.get(name)}, not {it}" for name, it in expected.items() if shown.get(name) != it]
+    assert not wrong, "\n".join(wrong)
+    assert result["builds"][0]["coverage"]["unlaunched"] == 1
