@@ -25,6 +25,7 @@ class AmdLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     lds_per_cu: _Positive
     shared_per_block: _Positive = 65536
     generic: str | None = None
+    whole_cus: bool = False  # waves of 32 on CUs of four SIMDs, where one wave may have all the registers
 
     max_threads: ClassVar[int] = 1024
     max_block_dims: ClassVar[Dim] = (1024, 1024, 1024)
@@ -33,7 +34,7 @@ class AmdLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def is_rdna(self) -> bool:
-        return self.wavefront == 32
+        return self.wavefront == 32 and not self.whole_cus
 
     def max_block(self, kernel: Kernel) -> int:
         """The largest workgroup whose waves all fit at once, leaving the kernel's bound aside."""
@@ -83,7 +84,7 @@ class AmdLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def _waves_by_registers(self, kernel: Kernel) -> int:
         total, unit = self._vgpr_file(kernel)
         waves = min(self.max_waves, total // round_up(max(kernel.registers, 1), unit))
-        if self.is_rdna:
+        if self.wavefront == 32:
             return waves
         sgprs = kernel.scalar_registers or 0
         return min(waves, next((n for most, n in _WAVES_BY_SGPRS if sgprs <= most), _WAVES_WITH_MOST_SGPRS))

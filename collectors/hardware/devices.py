@@ -22,7 +22,7 @@ Limits = NvidiaLimits | AmdLimits
 _BRAND_WORDS = re.compile(r"\b(?:nvidia|geforce|tesla|amd|instinct|radeon)\b")
 _MEMORY = re.compile(r"(?i)(?<![a-z\d])([1-9]\d{0,3}) ?GB?\b")
 _BOARD_WORDS = re.compile(
-    r"(?i)\b(?:sxm\d?|pcie|hbm\de?|oam|generation|blackwell|(?:server|workstation) edition|ac|quadro)\b"
+    r"(?i)\b(?:sxm\d?|pcie|hbm\de?|oam|generation|blackwell|(?:server|workstation) edition|max-q|ac|quadro)\b"
 )
 _NVIDIA_ARCH = re.compile(r"(?:sm|compute|cc)?[ _-]?(\d{1,2})[._]?(\d)([af]?)")
 _AMD_ARCH = re.compile(r"(gfx[0-9a-f]{3,4}|gfx[\d-]+generic)((?::(?:xnack|sramecc)[+-])*)")
@@ -85,6 +85,11 @@ def find_device(name: str, own: Iterable[Device] = ()) -> Device:
         return device
     names = [device.name for device in known.values()] + list(architectures())
     raise ConfigError(f'unknown device "{name}".{suggestion(name, names)} `boundwatch devices` lists them.')
+
+
+def is_listed_as(name: str) -> bool:
+    """Whether it spells an entry of the catalogue, with none of the words that only the driver adds."""
+    return spelling(name) in _catalogue().by_spelling or bare_device(name) is not None
 
 
 def _as_the_driver_names_it(name: str, known: dict[str, Device]) -> Device | None:

@@ -23,6 +23,8 @@ from tests.support.tools import DATA
         ("NVIDIA A100 80GB PCIe", "a100", "sm_80"),
         ("NVIDIA H800 PCIe", "h800-pcie", "sm_90"),
         ("NVIDIA H200 NVL", "h200-nvl", "sm_90"),
+        ("NVIDIA GH200 480GB", "gh200-96gb", "sm_90"),
+        ("NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", "rtx-pro-6000", "sm_120"),
         ("Tesla V100-SXM2-16GB", "v100-16gb", "sm_70"),
         ("NVIDIA RTX 6000 Ada Generation", "rtx-6000-ada", "sm_89"),
         ("NVIDIA GeForce RTX 4070 Ti SUPER", "rtx-4070-ti-super", "sm_89"),
@@ -55,6 +57,50 @@ def test_h100_is_the_sxm_part():
 def test_a_part_with_other_figures_is_not_taken_for_its_namesake(name):
     with pytest.raises(ConfigError, match="unknown device"):
         find_device(name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "H800",
+        "A800",
+        "L20",
+        "B300",
+        "A2",
+        "A16",
+        "RTX 3050",
+        "RTX 5060",
+        "MI308X",
+        "gfx1154",
+        "gfx1172",
+        "gfx1251",
+    ],
+)
+def test_parts_that_bug_reports_name_are_known(name):
+    assert find_device(name).limits.max_threads == 1024
+
+
+def test_a_b200_has_the_memory_that_cards_report():
+    assert find_device("NVIDIA B200").memory_bytes == 179 * GIB
+
+
+@pytest.mark.parametrize(
+    ("registers", "lds", "threads", "waves"),
+    [
+        (64, 0, 32, 16),
+        (65, 0, 32, 12),
+        (129, 0, 32, 7),
+        (256, 0, 32, 4),
+        (8, 0, 64, 8),
+        (8, 0, 96, 12),
+        (8, 65536, 256, 10),
+        (8, 100000, 256, 6),
+        (8, 327680, 256, 2),
+    ],
+)
+def test_gfx1250_has_the_occupancy_that_llvm_22_gives(registers, lds, threads, waves):
+    built = amd_kernel(arch="gfx1250", registers=registers, shared_bytes=lds, wavefront=32, cu_mode=True)
+    assert find_device("gfx1250").limits.waves_per_simd(built, threads) == waves
 
 
 def test_every_product_has_a_source():
