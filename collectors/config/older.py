@@ -1,11 +1,17 @@
 """A config as an earlier release can read it, for a worker that has not been upgraded."""
 
+import contextlib
+import re
 import tomllib
 from typing import Any
 
+import msgspec
 import tomli_w
 
 from collectors.config.forks import tables_of
+from collectors.config.parse import parse_config
+from collectors.errors import ConfigError
+from collectors.hardware.devices import GIB, Device, bare_device, find_device, is_listed_as, spelling
 
 CONFIG_FORMAT = 2
 
@@ -14,6 +20,12 @@ _NEW_TABLES = ("input",)
 _NEW_BUILD_KEYS = ("simulate", "simulate_timeout", "simulate_jobs")
 _NEW_RULES = ("input-limit",)
 _NEW_SOURCES = ("simulation",)
+_NEW_LIMITS = ("is_cluster_assumed", "whole_cus")
+_NEW_ARCHITECTURES = re.compile(r"gfx(?:1154|117\d|11-7-generic|125\d)")
+_NEW_PRODUCTS = re.compile(
+    r"a2|a16|[ah]800.*|b300|gh200-96gb|h200-nvl|l20|mi308x|r9700|gtx-16.*|rtx-(?:.*-super|[345]0.*-ti|3050|50[56]0|pro-[45]000)"
+)
+_SCOPED_TABLES = ("build", "launch", "budget", "waiver")
 
 
 def config_in_format(text: str, format: int) -> str:
@@ -31,7 +43,48 @@ def config_in_format(text: str, format: int) -> str:
         older["waiver"] = [waiver for waiver in tables_of(document, "waiver") if not _is_new(waiver)]
     if "severity" in older:
         older["severity"] = _without(older["severity"], _NEW_RULES)
+    with contextlib.suppress(ConfigError):
+        older = _with_older_devices(older, parse_config(text).devices)
     return text if older == document else tomli_w.dumps(older)
+
+
+def _with_older_devices(document: dict[str, Any], own: tuple[Device, ...]) -> dict[str, Any]:
+    """Each device that the earlier catalogue lacks is described in a [[device]] table."""
+    tables = list(tables_of(document, "device"))
+
+    def older_name(name: str) -> str:
+        if (device := find_device(name, own)) in own:
+            return name if spelling(name) == spelling(device.name) else device.name
+        if not _NEW_PRODUCTS.fullmatch(device.name) and not _NEW_ARCHITECTURES.match(device.name):
+            return name if is_listed_as(name) else device.name
+        table: dict[str, Any] = {"name": device.name.partition(":")[0], "arch": device.arch}
+        if device.sm_count and device.memory_bytes:
+            table |= {"sm_count": device.sm_count, "memory_gib": device.memory_bytes // GIB}
+        if all(spelling(it["name"]) != spelling(table["name"]) for it in tables):
+            tables.append(table)
+        return str(table["name"])
+
+    def renamed(table: dict[str, Any]) -> dict[str, Any]:
+        names = list(map(older_name, _names(table)))
+        return table if names == _names(table) else table | {"devices": names}
+
+    older = dict(document)
+    for key in (it for it in _SCOPED_TABLES if it in document):
+        older[key] = [renamed(it) if "devices" in it else it for it in tables_of(document, key)]
+    return older | {"device": list(map(_older_device, tables))} if tables else older
+
+
+def _names(table: dict[str, Any]) -> list[str]:
+    items = table["devices"] if isinstance(table["devices"], list) else [table["devices"]]
+    return [name.strip() for item in items for name in re.split("[,;]", str(item))]
+
+
+def _older_device(table: dict[str, Any]) -> dict[str, Any]:
+    model = bare_device(str(table.get("like", table["arch"])))
+    if model and _NEW_ARCHITECTURES.match(model.arch):
+        limits = {key: it for key, it in msgspec.structs.asdict(model.limits).items() if it is not None}
+        table = table | {"like": "gfx1200", "limits": limits | table.get("limits", {})}
+    return table | {"limits": _without(table["limits"], _NEW_LIMITS)} if "limits" in table else table
 
 
 def _without(table: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
