@@ -1,6 +1,5 @@
 """Have the host compilers leave their view of the code, with no change to a build file or to the device code."""
 
-import platform
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,14 +18,22 @@ here=${{0%/*}}
 COMPILER_PATH=$BOUNDWATCH_COMPILER_PATH
 [ -n "$COMPILER_PATH" ] || unset COMPILER_PATH
 real=$("$COLLECT_GCC" -print-prog-name="${{0##*/}}")
-[ -e "$here/{FULL}" ] && exec "$real" "$@"
-name= previous=
+name= previous= dump=
 for argument; do
-  case $argument in -E | -fdump-tree-ssa* | --output-pch*) exec "$real" "$@" ;; esac
+  case $argument in
+    "{_DUMP}=$here"/*) dump=${{argument#*=}} ;;
+    -E | -fdump-tree-ssa* | --output-pch*) exec "$real" "$@" ;;
+  esac
   [ "$previous" = -dumpbase ] && name=${{argument##*/}}
   previous=$argument
 done
-exec "$real" "$@" "{_DUMP}=$here/$$.$PPID.$name{DUMP_SUFFIX}"
+if [ -z "$dump" ]; then
+  [ -e "$here/{FULL}" ] && exec "$real" "$@"
+  dump=$here/$$.$PPID.$name{DUMP_SUFFIX}
+  set -- "$@" "{_DUMP}=$dump"
+fi
+case $real in */aarch64*) set -- "$@" "-fdump-tree-original-uid=${{dump%{DUMP_SUFFIX}}}{ORIGINAL_SUFFIX}" ;; esac
+exec "$real" "$@"
 """
 
 
@@ -34,9 +41,8 @@ def with_host_dumps(env: Mapping[str, str], folder: Path) -> dict[str, str]:
     """gcc writes a dump for each source into the folder. clang puts its bitcode into each object."""
     # nvcc starts the host compiler through a shell, whose process ids give each dump a name of its own.
     # The second flag keeps constants such as a global dim3 in the object, where their values can be read.
-    for_gcc = f"-Xcompiler={_DUMP}={folder}/$$.$PPID{DUMP_SUFFIX},-fno-toplevel-reorder"
-    if platform.machine() == "aarch64":
-        for_gcc += f",-fdump-tree-original-uid={folder}/$$.$PPID{ORIGINAL_SUFFIX}"
+    # With the third, even a gcc that prefers its own cc1plus to COMPILER_PATH's tells us its target.
+    for_gcc = f"-Xcompiler={_DUMP}={folder}/$$.$PPID{DUMP_SUFFIX},-fno-toplevel-reorder,-B{folder}/"
     for_clang = (
         "s/^-fdump-tree-.*/-Qunused-arguments/ x-fno-toplevel-reorder "
         "+-Qunused-arguments +-Xclang +-fembed-bitcode=bitcode +-fno-discard-value-names ^-gline-tables-only"

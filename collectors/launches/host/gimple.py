@@ -12,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 
+from collectors.identity.keys import group_by
 from collectors.launches.host.flags import ORIGINAL_SUFFIX
 from collectors.launches.host.gimple_function import parse_function
 from collectors.launches.host.ir import Function, Initial
@@ -24,7 +25,13 @@ _HEADER = re.compile(rb"\n;; Function [^\n]* \(\*?([\w.$]+), funcdef_no=")
 _NAMED = re.compile(rb"[ &(]([A-Za-z_][\w.$]*)D\.\d")
 _DECLARED = re.compile(rb" ([A-Za-z_]\w*)D\.\d")
 _REGISTERED = re.compile(rb'__cudaRegisterFunctionD[^\n]*?[ &]([\w.$]+)D\.\d+, (?:\[[^\n"]*?\] )*"([^"\n]+)"')
-_POOLED = re.compile(r" (\w*D\.\d+) = \*\.(LC\d+)D")
+_POOLED = re.compile(rb" = \*\.(LC\d+)D")
+_CONSTRUCTED = re.compile(rb"(\{[^{}\n]*\})")
+_FILLED = re.compile(
+    rb"([\w.>*-]*D\.\d+)(?:\[\d+\])?(?:, | = (?:\*\([^()]*\) &)?(?:TARGET_EXPR <D\.\d+, )?)?$"
+)
+_TEMPORARY = re.compile(rb"<(D\.\d+), $")
+_VERSION = re.compile(rb"(?:D\.\d+|_\d+(?:\(D\))?)(?=->)")
 _DESIGNATED = re.compile(r"(?:\.(\w+)D\.\d+|\[(\d+)\])=(.*)")
 
 
@@ -66,8 +73,8 @@ class GimpleUnit:
         ] = {}  # from the object file, since the dump has no initial values
 
     def function(self, symbol: str) -> Function:
-        text = self._text(symbol).decode(errors="replace")
-        return parse_function(self._with_pooled_constants(text) if " = *.LC" in text else text)
+        # A constant of the pool becomes a read-only global.
+        return parse_function(self._text(symbol).decode(errors="replace").replace(" = *.LC", " = _ZLLC"))
 
     def lines(self, symbol: str) -> int:
         return self._extents[symbol][2]
@@ -92,6 +99,8 @@ class GimpleUnit:
         return {symbol for place, symbol in nearest if place in range(*self._extents[symbol][:2])}
 
     def initial(self, symbol: str) -> Initial | None:
+        if symbol.startswith("_ZLLC") and symbol in self._pool:
+            return Initial(self._pool[symbol], True)
         if symbol.startswith("_ZZ"):
             # A function's own static is declared with its value.
             pattern = (
@@ -103,19 +112,22 @@ class GimpleUnit:
                     return Initial(_constant(match[3].decode(errors="replace")), is_read_only)
         return self.globals.get(symbol)
 
-    def _with_pooled_constants(self, text: str) -> str:
-        """Each becomes a read-only global, with the value that the earlier dump gives the variable that it fills."""
+    @cached_property
+    def _pool(self) -> dict[str, Value]:
+        """Each pooled constant, with the value that the earlier dump gives a variable that it fills."""
         original = self._path.with_suffix(ORIGINAL_SUFFIX)
         if not original.exists() or not original.stat().st_size:
-            return text
-        with _mapped(original) as earlier:
-            for variable, constant in _POOLED.findall(text):
-                pattern = re.escape(variable.encode()) + rb"(?:, |(?:\[\d+\])? = )(\{[^{}\n]*\})"
-                if len(values := set(re.findall(pattern, earlier))) == 1:
-                    self.globals[f"_ZL{constant}"] = Initial(
-                        _constant(values.pop().decode(errors="replace")), True
-                    )
-        return text.replace(" = *.LC", " = _ZLLC")
+            return {}
+        with _mapped(self._path) as text, _mapped(original) as earlier:
+            constants, values = _filled(text, _POOLED), _filled(earlier, _CONSTRUCTED)
+        found = [(own, values.get(variable, [])) for variable, own in constants.items()]
+        # A variable that is filled several times takes its constants in the same order in both.
+        pairs = {it for own, given in found if len(own) == len(given) for it in zip(own, given, strict=True)}
+        return {
+            f"_ZL{name}": _constant(own[0][1])
+            for name, own in group_by(pairs, lambda it: it[0]).items()
+            if len(own) == 1
+        }
 
     def _users(self, symbol: str) -> list[str]:
         return [user for user, names in self.mentions.items() if symbol in names]
@@ -130,6 +142,17 @@ class GimpleUnit:
         with self._path.open("rb") as file:
             file.seek(start)
             return file.read(end - start)
+
+
+def _filled(text: mmap.mmap, source: re.Pattern[bytes]) -> dict[bytes, list[str]]:
+    """By variable or member, the sources that are assigned to it, in order."""
+    found: dict[bytes, list[str]] = {}
+    for match in source.finditer(text):
+        before = text[max(match.start() - 200, 0) : match.start()]
+        # A temporary that is then copied to a member fills both.
+        for target in {it[1] for it in (_FILLED.search(before), _TEMPORARY.search(before)) if it}:
+            found.setdefault(_VERSION.sub(b"", target), []).append(match[1].decode(errors="replace"))
+    return found
 
 
 def _writes(use: re.Match[bytes], marks: bytes) -> bool:

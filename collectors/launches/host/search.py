@@ -139,11 +139,12 @@ class _Search:
         )
         stale = []
         for device, known in enumerate(self._holders):
-            holders: Holders = dict(self._defaults())
-            for holder, stores in self._stores(device).items():
+            every_store = self._stores(device)
+            holders: Holders = dict(self._defaults(every_store))
+            for holder, stores in every_store.items():
                 is_complete = (device, holder) in wanted and self._writers(holder) is not None
                 if value := held(stores, is_complete and not self._is_overwritten(device, holder)):
-                    holders[holder] = value
+                    holders.setdefault(holder, value)
             changed: set[Hashable] = {
                 it for it in holders.keys() | known.keys() if holders.get(it) != known.get(it)
             }
@@ -159,9 +160,14 @@ class _Search:
         self._superseded |= {task: self._outcomes.pop(task) for task in stale}
         return bool(stale)
 
-    def _defaults(self) -> Iterator[tuple[Holder, Held]]:
+    def _defaults(self, stores: Stores) -> Iterator[tuple[Holder, Held]]:
+        """Of members that nothing writes. Another struct may have a field of the same name."""
         for holder, owner in self._wanted.items():
-            is_unwritten = holder.field and not holder.variable and self._writers(holder) == []
+            is_seen = holder.field and not holder.variable and self._writers(holder) is not None
+            is_unwritten = is_seen and not any(
+                it.is_from_device or not it.owner or it.owner == owner or it.owner.startswith(".")
+                for it in stores.get(holder, ())
+            )
             if owner and is_unwritten and (value := self._default_of(owner, holder.field or "")):
                 yield holder, Held(value, False, owner)
 

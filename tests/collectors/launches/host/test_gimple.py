@@ -30,3 +30,20 @@ def test_a_dim3_from_the_constant_pool_has_the_value_that_the_earlier_dump_gives
 
     assert isinstance(store.value, Load) and isinstance(store.value.address, Global)
     assert unit.initial(store.value.address.symbol).content.parts == {"x": 512, "y": 1, "z": 1}
+
+
+def test_a_member_that_is_filled_twice_from_the_pool_gets_each_value_in_turn(tmp_path):
+    member = "->blockDimD.6385 = "
+    stores = f"config_2(D){member}*.LC1D.41734;\n  [main.cu:4:17] config_2(D){member}*.LC2D.41735;"
+    (tmp_path / "1.2.ssa").write_text(SSA.replace("D.38860 = *.LC1D.41734;", stores))
+    (tmp_path / "1.2.original").write_text(
+        "".join(
+            f"(voidD.55) (configD.7{member}*(struct dim3D.5240 &) &TARGET_EXPR <D.{x}, {{.xD.5098={x}}}>) >>>>>;\n"
+            for x in (512, 64)
+        )
+    )
+    (unit,) = Dumps(tmp_path).units()
+
+    stores = unit.function("_Z1fv").blocks["2"].statements
+
+    assert [unit.initial(it.value.address.symbol).content.parts["x"] for it in stores] == [512, 64]

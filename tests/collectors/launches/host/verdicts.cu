@@ -89,6 +89,8 @@ Stepper::Stepper() : width(512) {}
 void Stepper::step() { by_constructor<<<1, width>>>(0); }
 struct Solver { const int lanes = 512; void step(); };
 void Solver::step() { by_initializer<<<1, lanes>>>(0); }
+struct Namesake { int lanes; };
+void a21(Namesake* it) { it->lanes = 64; }
 
 // What it rules out.
 
