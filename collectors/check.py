@@ -18,6 +18,7 @@ from collectors.checkouts.submodules import Tree
 from collectors.collect import collect, read_artifacts
 from collectors.config.model import CONFIG_FILE, Build, Config
 from collectors.config.parse import parse_config
+from collectors.config.renames import earlier_names
 from collectors.config.text import decode_text
 from collectors.detect.files import commit_files
 from collectors.detect.guess import guess_config
@@ -28,9 +29,12 @@ from collectors.probe.run import find_gpu
 from collectors.project import build_environment, chosen_builds, find_config
 from collectors.report import Report
 from collectors.rules.assess import Assessment, assess
+from collectors.rules.coverage import total_of
+from collectors.rules.coverage_fell import dropped_builds
 from collectors.rules.findings import Finding, Status, worst
 from collectors.rules.judge import Verdict, judge
 from collectors.rules.policy import unused_entries
+from collectors.rules.tally import Tally
 
 
 class CheckOptions(msgspec.Struct, kw_only=True):
@@ -76,6 +80,10 @@ class CheckResult(msgspec.Struct):
         )
 
     @property
+    def tally(self) -> Tally:
+        return total_of(build.verdict.coverage for build in self.builds) or Tally()
+
+    @property
     def status(self) -> Status:
         return worst([*(finding.severity for finding in self.counted), "error" if self.errors else "pass"])
 
@@ -86,6 +94,7 @@ def check(folder: Path, options: CheckOptions) -> CheckResult:
     config = config.simulated() if options.simulate else config
     top = checkout_top(folder)
     result = CheckResult(base=_merge_base(top, options.base) if options.base else None, config_text=text)
+    earlier = None
     for build in chosen_builds(config, options.builds):
         options.progress(f"Building {build.name}")
         log = BuildLog(options.echo)
@@ -96,7 +105,11 @@ def check(folder: Path, options: CheckOptions) -> CheckResult:
             try:
                 tree = Tree(top, str(top), result.base)
                 result.base_config_text = _base_config(tree, folder, None if guess else text, options)
-                base = _assess_base(tree, folder, parse_config(result.base_config_text), build.name, options)
+                earlier = parse_config(result.base_config_text)
+                name = earlier_names(earlier.builds, config.builds).get(build.name, build.name)
+                base = _assess_base(tree, folder, earlier, name, options)
+                if not base.report.is_complete:
+                    raise BoundwatchError(base.report.error or str(base.report.problems[0]))
             except BoundwatchError as error:
                 notes = [f"The base gave nothing to compare with, so every finding counts. {error}"]
         verdict = judge(head, base)
@@ -106,12 +119,16 @@ def check(folder: Path, options: CheckOptions) -> CheckResult:
                 "`boundwatch init` writes it down for you to change."
             )
         verdict.notes += notes
-        result.builds.append(CheckedBuild(head, verdict, log.text(), base.report if base else None))
+        result.builds.append(
+            CheckedBuild(head, verdict, log.text(), base.report if base and not notes else None)
+        )
     reports = [build.assessment.report for build in result.builds]
     if len(reports) == len(config.builds) and all(report.is_complete for report in reports):
         used = set().union(*(build.verdict.used_entries for build in result.builds))
         names = (kernel.name for report in reports for kernel in report.kernels)
         result.config_findings = unused_entries(config, used, names)
+        if earlier:
+            result.config_findings += dropped_builds(earlier, config)
     return result
 
 
@@ -133,8 +150,11 @@ def check_files(paths: Sequence[Path], devices: tuple[Device, ...], use_gpu: boo
 def bases_of(folder: Path, options: CheckOptions) -> dict[str, Assessment]:
     """By build. A base that does not build is left out, and so excuses nothing."""
     result = check(folder, options) if options.base else CheckResult()
-    reports = [it.base for it in result.builds if it.base]
-    return {it.build: assess(it, parse_config(result.base_config_text)) for it in reports}
+    return {
+        it.verdict.build: assess(it.base, parse_config(result.base_config_text))
+        for it in result.builds
+        if it.base
+    }
 
 
 def _base_config(tree: Tree, folder: Path, head: str | None, options: CheckOptions) -> str:
@@ -192,6 +212,4 @@ def _assess_base(tree: Tree, folder: Path, config: Config, name: str, options: C
         report = collect(
             copy / inside, config, build, build_environment(), log, top=copy, use_gpu=options.use_gpu
         )
-    if not report.is_complete:
-        raise BoundwatchError(report.error or str(report.problems[0]))
     return assess(report, config)

@@ -1,18 +1,21 @@
 """From a checkout to a report: build, read the binaries, launch."""
 
+import contextlib
+import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from collectors.binaries.scan import Chooser, scan
 from collectors.builds.architectures import architecture_notes
-from collectors.builds.artifacts import find_artifacts, stamp_files
+from collectors.builds.artifacts import Stamps, find_artifacts, stamp_files
 from collectors.builds.diagnostics import fill_in_spills, read_diagnostics
 from collectors.builds.estimates import estimate
 from collectors.builds.failure import missing_program
 from collectors.builds.log import BuildLog
+from collectors.builds.omissions import note_omissions
 from collectors.builds.paths import portable_path
 from collectors.builds.run import run_build
 from collectors.builds.selection import select_final
@@ -21,13 +24,15 @@ from collectors.builds.toolkit import with_compilers
 from collectors.config.model import Build, Config
 from collectors.hardware.loading import own_images
 from collectors.identity.keys import assign_keys
-from collectors.launches.host.dumps import temporary_dumps
+from collectors.launches.host.dumps import Dumps, temporary_dumps
+from collectors.launches.host.earlier_dumps import FOLDER, EarlierDumps
 from collectors.launches.host.sites import find_sites
 from collectors.launches.simulation.run import simulate
 from collectors.launches.simulation.stand_in import with_driver_to_link
 from collectors.launches.trace.run import trace
 from collectors.probe.run import probe
 from collectors.report import Gap, Report, Tool, Toolchain
+from collectors.source.inventory import take_inventory
 
 _UNLINKED = "its GPU code has no figures until it is device-linked, and the build does not link it."
 
@@ -52,7 +57,8 @@ def collect(
     top = (top or root).resolve()
     env = with_compilers({**env, **dict(build.env)})
     nvcc = find_tool("nvcc", env)
-    before = stamp_files(root) if is_fresh else {}
+    stamps, inventory = stamp_files(root), take_inventory(top)
+    before = stamps if is_fresh else {}
     with temporary_dumps() as dumps:
         linking = with_driver_to_link(env, dumps.folder) if build.simulate and build.command else env
         with dumps.being_written():
@@ -65,19 +71,40 @@ def collect(
         report.toolchain = _toolchain(root, report, build, nvcc, env)
         if not report.error and report.kernels:
             made = find_artifacts(root, (), before)[0] if build.artifacts else []
-            find_sites(
-                report, root, top, dict.fromkeys(paths + made), dumps, env, build.devices, config.devices
-            )
+            binaries = list(dict.fromkeys(paths + made))
+            with (
+                contextlib.nullcontext() if is_fresh else _with_earlier(report, root, binaries, stamps, dumps)
+            ):
+                find_sites(report, root, top, binaries, dumps, env, build.devices, config.devices, inventory)
     if not report.error:
+        build_lines = list(log.notable_lines)  # a program may try compiles that fail
         if use_gpu:
             _launch(root, top, report, config, env, log)
         if build.simulate and build.run:
             simulate(root, top, report, config, env, log)
+        note_omissions(report, inventory, build_lines, top)
         if not report.kernels:
             report.error = missing_program(log) or _why_no_kernels(report, build, len(paths))
     report.notes += architecture_notes(build, report, log, root, top, env)
     report.seconds = round(time.monotonic() - started, 2)
     return report
+
+
+@contextlib.contextmanager
+def _with_earlier(
+    report: Report, root: Path, binaries: list[Path], stamps: Stamps, dumps: Dumps
+) -> Iterator[None]:
+    """Add the dumps of the files that this build did not compile again, and keep its own for the next."""
+    readable = [it for it in binaries if os.access(root / it, os.R_OK)]
+    earlier = EarlierDumps(root, readable, find_artifacts(root, (), stamps)[0])
+    earlier.restore(dumps)
+    yield
+    try:
+        earlier.store(dumps)
+    except OSError as error:
+        report.notes.append(
+            f"The host code could not be kept in {FOLDER} for the next build: {error.strerror}."
+        )
 
 
 def _read_diagnostics(report: Report, log: BuildLog, top: Path) -> None:
@@ -137,6 +164,8 @@ def _why_no_kernels(report: Report, build: Build, binaries: int) -> str:
     artifacts = {module.index: module.artifact for module in report.modules}
     if report.gaps:
         cause = f"{artifacts[report.gaps[0].module]}: {report.gaps[0].cause}"
+    elif errors := report.omissions.compile_errors:
+        cause = f"It exited with 0, but the compiler printed errors: {next(iter(errors.values()))}"
     elif report.problems:
         cause = "Some of its files could not be read."
     elif build.run and not build.command and not build.sources:

@@ -74,6 +74,15 @@ class Gap(msgspec.Struct, frozen=True):
     cause: str
 
 
+class Omissions(msgspec.Struct, omit_defaults=True):
+    """What the checkout holds, and a build that ended well has left out. Paths are relative to the checkout."""
+
+    compile_errors: dict[str, str] = {}  # the first message for each file
+    unbuilt: dict[str, list[str]] = {}  # by file, the kernels that it defines or launches to no effect
+    unread: list[str] = []  # files whose host code no compiler left for us
+    unread_kernels: list[int] = []  # indexes of the kernels that such code registers
+
+
 class Report(msgspec.Struct, kw_only=True):
     format: int = REPORT_FORMAT
     build: str
@@ -94,6 +103,7 @@ class Report(msgspec.Struct, kw_only=True):
     unlaunched: list[int] = []  # indexes of the kernels that no host code of the build launches
     trace: Trace | None = None  # None: the build's `run` was not run on a GPU
     simulations: list[Simulation] = []
+    omissions: Omissions = msgspec.field(default_factory=Omissions)
 
     @property
     def seen_launches(self) -> list[Observed]:
@@ -109,5 +119,5 @@ class Report(msgspec.Struct, kw_only=True):
 
     @property
     def is_complete(self) -> bool:
-        """Whether a kernel that it lacks is really gone. Only such a report can serve as a base."""
+        """Whether the build ended well and all its files were read. Only such a report can serve as a base."""
         return self.error is None and not self.problems and bool(self.kernels)

@@ -43,6 +43,7 @@ class _Kernel(msgspec.Struct, rename=lambda name: f".{name}"):
     sgpr_spill_count: _Count = 0
     workgroup_processor_mode: int | bool | None = None
     reqd_workgroup_size: tuple[_Count, _Count, _Count] | None = None
+    uses_dynamic_stack: bool = False  # the fixed size then leaves out recursion and indirect calls
 
 
 class _Metadata(msgspec.Struct, rename=lambda name: f"amdhsa.{name}"):
@@ -127,7 +128,7 @@ def _kernel(entry: _Kernel, arch: str) -> Kernel:
         arch=arch,
         registers=entry.vgpr_count,
         shared_bytes=entry.group_segment_fixed_size,
-        stack_bytes=entry.private_segment_fixed_size,
+        stack_bytes=None if entry.uses_dynamic_stack else entry.private_segment_fixed_size,
         launch_bound=entry.max_flat_workgroup_size,
         spill_store_bytes=None,
         spill_load_bytes=None,

@@ -4,6 +4,7 @@ A place is a convenience, so a table that cannot be read gives none, and no erro
 """
 
 import posixpath
+import re
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ _UNREADABLE = (BinaryError, struct.error, LookupError, ValueError, ZeroDivisionE
 _FIXED_FORMS = {0x0B: 1, 0x05: 2, 0x06: 4, 0x07: 8, 0x1E: 16}
 _FORM_STRING, _FORM_UDATA, _FORM_LINE_STRP = 0x08, 0x0F, 0x1F
 _CONTENT_PATH, _CONTENT_DIRECTORY = 1, 2
+_ESCAPE = re.compile(rb'\\(?:([0-3][0-7]{2})|([\\"]))')
 
 
 def relocated_places(elf: Elf) -> dict[int, Place]:
@@ -35,7 +37,7 @@ def relocated_places(elf: Elf) -> dict[int, Place]:
             for offset, _, symbol in struct.iter_unpack(layout, elf.body(sections[name])):
                 unit = units[bisect_right(starts, offset) - 1]
                 if row := next(unit.rows(offset + 8, one_sequence=True), None):
-                    places[symbol] = (unit.files[row[1]], row[2])
+                    places[symbol] = (_unescaped(unit.files[row[1]]), row[2])
     except _UNREADABLE:
         return {}
     return places
@@ -57,6 +59,13 @@ def addressed_places(elf: Elf, functions: dict[str, tuple[int, int]]) -> dict[st
             # A kernel often begins with code inlined from a header, but it ends in its own file.
             places[symbol] = next((file, line) for _, file, line in own if file == own[-1][1])
     return places
+
+
+def _unescaped(path: str) -> str:
+    """ptxas copies a path as PTX spells it, with each byte outside ASCII in octal."""
+    if "\\" not in path:
+        return path
+    return _ESCAPE.sub(lambda it: it[2] or bytes([int(it[1], 8)]), path.encode()).decode(errors="replace")
 
 
 def _units(elf: Elf, sections: dict[str, Section]) -> list["_Unit"]:

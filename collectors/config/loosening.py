@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from collectors.builds.paths import matching
 from collectors.config.model import Budget, Build, Config, DeclaredLaunch, Scope, Waiver
+from collectors.config.renames import earlier_names
 from collectors.hardware.devices import Device
 from collectors.kernels import Dim
 from collectors.launches.launch import Launch
@@ -36,6 +37,8 @@ def loosenings(base: Config, head: Config, files: Sequence[str] = ()) -> Iterato
         )
         if not any(it.max >= entry.max for it in same):
             yield f"no longer requires {entry.name} = {entry.max:,} to work for {entry.scope.kernel}"
+    if (head.min_coverage or 0) < (base.min_coverage or 0):
+        yield f"lowers min_coverage from {base.min_coverage:g} to {head.min_coverage or 0:g}"
     for name, rule in RULES.items():
         before, after = (it.severities.get(name, rule.severity) for it in (base, head))
         if _STRICTNESS.index(after) < _STRICTNESS.index(before):
@@ -108,7 +111,7 @@ def _reach_as_far(entries: list[DeclaredLaunch], old: Scope, head: Config) -> bo
 
 
 def _builds(base: Config, head: Config, files: list[str]) -> Iterator[str]:
-    builds = {build.name: build for build in head.builds}
+    builds = {old: head.build(new) for new, old in earlier_names(base.builds, head.builds).items()}
     for before in base.builds:
         if not (after := builds.get(before.name)):
             yield f"drops the build {before.name}"

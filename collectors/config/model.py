@@ -98,6 +98,7 @@ class Config(msgspec.Struct, frozen=True):
     severities: dict[str, Severity | Literal["off"]] = {}
     devices: tuple[Device, ...] = ()  # the user's own
     inputs: tuple[RequiredInput, ...] = ()
+    min_coverage: float | None = None  # the share of each build's kernels that must be judged
 
     @property
     def scopes(self) -> list[Scope]:

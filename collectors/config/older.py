@@ -16,9 +16,9 @@ from collectors.hardware.devices import GIB, Device, bare_device, find_device, i
 CONFIG_FORMAT = 2
 
 # What format 2 added. A worker refuses a whole config for one word that it does not know.
-_NEW_TABLES = ("input",)
+_NEW_TOP_KEYS = ("input", "min_coverage")
 _NEW_BUILD_KEYS = ("simulate", "simulate_timeout", "simulate_jobs")
-_NEW_RULES = ("input-limit",)
+_NEW_RULES = ("input-limit", "coverage-fell")
 _NEW_SOURCES = ("simulation",)
 _NEW_LIMITS = ("is_cluster_assumed", "whole_cus")
 _NEW_ARCHITECTURES = re.compile(r"gfx(?:1154|117\d|11-7-generic|125\d)")
@@ -36,7 +36,7 @@ def config_in_format(text: str, format: int) -> str:
         document = tomllib.loads(text)
     except tomllib.TOMLDecodeError:
         return text  # the worker says what is wrong with it
-    older = _without(document, _NEW_TABLES)
+    older = _without(document, _NEW_TOP_KEYS)
     if "build" in older:
         older["build"] = [_without(build, _NEW_BUILD_KEYS) for build in tables_of(document, "build")]
     if "waiver" in older:

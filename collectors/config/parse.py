@@ -33,7 +33,7 @@ from collectors.rules.catalogue import RULES
 
 LAUNCH_KEYS = ("block", "grid", "cluster", "dynamic_shared", "opt_in", "cooperative", "non_portable_cluster")
 
-_TOP_KEYS = ("build", "launch", "input", "budget", "waiver", "device", "severity", "ignore")
+_TOP_KEYS = ("build", "launch", "input", "budget", "waiver", "device", "severity", "ignore", "min_coverage")
 _SCOPE_KEYS = ("kernel", "build", "devices")
 _BUILD_KEYS = (
     "name",
@@ -95,6 +95,7 @@ def parse_config(text: str, file: str = CONFIG_FILE) -> Config:
         severities=_severities(Table(top.table("severity"), f"{file}: [severity]", RULES)),
         devices=own,
         inputs=tuple(_required_input(*entry) for entry in scoped("input", ("name", "max"))),
+        min_coverage=_min_coverage(top),
     )
 
 
@@ -110,16 +111,24 @@ def parse_launch(table: Table) -> Launch:
     )
 
 
+def _min_coverage(top: Table) -> float | None:
+    value = top.values.get("min_coverage", 0)
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        top.expected("min_coverage", "a share from 0 to 1, such as 0.9 for 90%")
+    return value or None
+
+
 def _document(text: str, file: str) -> Table:
     try:
         values = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{file}: not valid TOML: {error}.{_syntax_hint(text, str(error))}") from None
-    # TOML puts a key into the last table above it, which surprises anyone who appends this one.
+    # TOML puts a key into the last table above it, which surprises anyone who appends one of these.
     for key, tables in values.items():
         for table in tables if isinstance(tables, list) else [tables]:
-            if isinstance(table, dict) and "ignore" in table:
-                raise ConfigError(f'{file}: "ignore" is inside [[{key}]]. Move it above the first table.')
+            for name in ("ignore", "min_coverage"):
+                if isinstance(table, dict) and name in table:
+                    raise ConfigError(f'{file}: "{name}" is inside [[{key}]]. Move it above the first table.')
     return Table(values, file, _TOP_KEYS)
 
 

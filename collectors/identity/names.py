@@ -37,6 +37,11 @@ def template_of(name: str) -> str:
     return name.partition("<")[0] or name
 
 
+def bare_name(name: str) -> str:
+    """What its definition calls it: `k` of `ns::k<float, 4>`."""
+    return template_of(name).rpartition("::")[2]
+
+
 def without_return_type(signature: str) -> str:
     """The name in a signature that a compiler has demangled itself."""
     return _split_signature(signature)[0]

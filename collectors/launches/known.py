@@ -26,6 +26,7 @@ class KnownLaunch(NamedTuple):
     simulated_as: str | None = None  # the one device that a simulated launch is for
     limits: tuple[InputLimit, ...] = ()
     is_largest: bool = False  # smaller blocks, or less shared memory, are launched there too
+    inputs: tuple[str, ...] = ()  # the names of those that its sizes depend on
 
 
 # Launches that a fork's kernel takes over from the base, by its key and the device's name.
@@ -92,6 +93,7 @@ class Launches:
                 _doubt(site),
                 limits=site.limits,
                 is_largest=site.is_largest,
+                inputs=site.inputs,
             )
             for site in sites
         ]

@@ -3,10 +3,12 @@
 import msgspec
 
 from collectors.check import CheckedBuild, CheckResult
+from collectors.config.model import Build
 from collectors.launches.known import KnownLaunch
 from collectors.launches.observed import Simulation
 from collectors.output.scan import JSON_FORMAT
 from collectors.rules.standing import Standing
+from collectors.rules.unjudged import reason_text, step_text
 
 
 def as_json(result: CheckResult) -> bytes:
@@ -14,6 +16,7 @@ def as_json(result: CheckResult) -> bytes:
         "format": JSON_FORMAT,
         "status": result.status,
         "base": result.base,
+        "coverage": result.tally,
         "errors": result.errors,
         "findings": result.counted,
         "inherited": [finding for finding in result.findings if finding.inherited and not finding.waived],
@@ -30,6 +33,7 @@ def as_json(result: CheckResult) -> bytes:
 
 def _build(build: CheckedBuild) -> dict[str, object]:
     report, verdict = build.assessment.report, build.verdict
+    settings = build.assessment.config.build(report.build)
     return {
         "name": verdict.build,
         "status": verdict.status(count_inherited=False),
@@ -42,7 +46,7 @@ def _build(build: CheckedBuild) -> dict[str, object]:
         "simulations": [_simulation(simulation) for simulation in report.simulations],
         "seconds": report.seconds,
         "log": build.log if report.error or report.has_failed_run else None,
-        "standings": [_standing(standing) for standing in build.assessment.standings.values()],
+        "standings": [_standing(standing, settings) for standing in build.assessment.standings.values()],
     }
 
 
@@ -51,7 +55,7 @@ def _simulation(simulation: Simulation) -> dict[str, object]:
     return msgspec.structs.asdict(simulation) | {"launches": sum(seen.count for seen in simulation.launches)}
 
 
-def _standing(standing: Standing) -> dict[str, object]:
+def _standing(standing: Standing, build: Build) -> dict[str, object]:
     return {
         "key": standing.kernel.key,
         "device": standing.device.name,
@@ -61,6 +65,9 @@ def _standing(standing: Standing) -> dict[str, object]:
         "register_limit": standing.register_limit,
         "occupancy": round(standing.occupancy, 4) if standing.block else None,
         "result": standing.result,
+        "coverage": standing.judgement,
+        "reason": standing.reason and reason_text(standing.reason),
+        "step": standing.reason and step_text(standing.reason, build),
         "probed_block": standing.probed_block,
         "driver_error": standing.driver_error,
         "launches": [_launch(known) for known in standing.known],

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from collectors.check import CheckedBuild, CheckResult
 from collectors.identity.keys import group_by
 from collectors.rules.findings import Finding
+from collectors.rules.unjudged import reason_text
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
@@ -41,6 +42,7 @@ def _add_build(suite: Element, build: CheckedBuild) -> None:
         # What is unknown, or is refused but excused, is no pass.
         reasons = [it.message for it in own if it.rule == "not-checked"]
         reasons += [standing.result] if standing.is_refused or not standing.block else []
+        reasons += [reason_text(standing.reason)] if standing.reason else []
         _add_case(suite, f"{name}.{device}", key, own, reasons[0] if reasons else None)
     for (subject, device), others in findings.items():
         _add_case(suite, f"{name}.{device or 'build'}", subject or others[0].rule, others, others[0].message)

@@ -5,9 +5,10 @@ import re
 from collectors.check import CheckResult
 from collectors.output.columns import printable, shorten
 from collectors.output.summary import headline
+from collectors.output.unjudged import ReasonGroup, unjudged_of
 from collectors.rules.findings import Finding
 
-_MAX_ROWS = 100
+_MAX_ROWS, _MAX_UNJUDGED = 100, 3
 # GitLab runs a line of a comment that starts with a slash as a command, such as /merge.
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#!$]|^[/+=-]")
 # GitHub makes a mention or a link of these even when they are escaped, so a zero-width space follows.
@@ -34,7 +35,15 @@ def as_markdown(result: CheckResult) -> bytes:
         if build.assessment.report.kernels:
             notes = "".join(f" {escape(note)}" for note in build.verdict.notes)
             lines.append(f"- Build {escape(build.verdict.build)}: {build.verdict.coverage}.{notes}")
+            lines += [f"  {line}" for line in unjudged_lines(unjudged_of(build.assessment))]
     return "\n".join([*lines, ""]).encode()
+
+
+def unjudged_lines(groups: list[ReasonGroup]) -> list[str]:
+    return [
+        f"- Not judged: {escape(it.listing(_MAX_UNJUDGED))}. {escape(it.reason)} {escape(it.step)}"
+        for it in groups
+    ]
 
 
 def escape(text: str) -> str:

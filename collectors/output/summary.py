@@ -2,6 +2,7 @@
 
 from collectors.check import CheckResult
 from collectors.rules.findings import plural
+from collectors.rules.tally import NO_VERDICT, has_no_verdict
 
 _HEADLINES = {"pass": "Passed", "warn": "Passed with warnings", "fail": "Failed", "error": "Could not check"}
 
@@ -16,5 +17,7 @@ def headline(result: CheckResult) -> str:
         f"{inherited:,} already on the base" if inherited else "",
         f"{waived:,} waived" if waived else "",
     ]
-    detail = ", ".join(filter(None, parts))
-    return f"{_HEADLINES[result.status]}{f': {detail}' if detail else ''}."
+    tally = result.tally
+    detail = "; ".join(filter(None, (", ".join(filter(None, parts)), tally.total and str(tally))))
+    lead = NO_VERDICT if has_no_verdict(result.status, tally.judged) else _HEADLINES[result.status]
+    return f"{lead}{f': {detail}' if detail else ''}."

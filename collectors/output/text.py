@@ -9,11 +9,14 @@ from collectors.check import CheckedBuild, CheckResult
 from collectors.identity.keys import group_by
 from collectors.output.columns import figure, printable, shorten, table
 from collectors.output.summary import headline
-from collectors.rules.findings import Finding
+from collectors.output.unjudged import unjudged_of
+from collectors.rules.findings import Finding, plural
 from collectors.rules.standing import Standing
+from collectors.rules.tally import has_no_verdict
 
 _MAX_ROWS = 25
 _MAX_FINDINGS = 50
+_MAX_UNJUDGED = 3
 _LOG_LINES = 20
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "error": "red"}
 
@@ -22,7 +25,8 @@ def as_text(result: CheckResult, width: int | None, everything: bool) -> Iterato
     for build in result.builds:
         yield from _build(build, width, everything)
     yield from _findings(result.config_findings, width, everything)
-    yield click.style(headline(result), fg=_COLOURS[result.status], bold=True)
+    colour = "yellow" if has_no_verdict(result.status, result.tally.judged) else _COLOURS[result.status]
+    yield click.style(headline(result), fg=colour, bold=True)
 
 
 def _build(build: CheckedBuild, width: int | None, everything: bool) -> Iterator[str]:
@@ -43,6 +47,7 @@ def _build(build: CheckedBuild, width: int | None, everything: bool) -> Iterator
         yield ""
     if len(shown) < len(standings):
         yield f"{len(standings) - len(shown):,} more rows with more room. --all shows them.\n"
+    yield from _unjudged(build, width, everything)
     if ((verdict.errors and report.error) or report.has_failed_run) and build.log:
         yield from (f"  | {printable(line[:400])}" for line in build.log.splitlines()[-_LOG_LINES:])
         yield ""
@@ -52,6 +57,19 @@ def _build(build: CheckedBuild, width: int | None, everything: bool) -> Iterator
     yield from (click.style(f"Note: {printable(note)}", dim=True) for note in verdict.notes)
     if verdict.errors or verdict.notes:
         yield ""
+
+
+def _unjudged(build: CheckedBuild, width: int | None, everything: bool) -> Iterator[str]:
+    for group in unjudged_of(build.assessment):
+        yield f"{click.style('NOT JUDGED', bold=True)} {plural(len(group.kernels), 'kernel')}. {group.reason}"
+        yield _indented(group.listing(None if everything else _MAX_UNJUDGED), width)
+        yield _indented(group.step, width)
+        yield ""
+
+
+def _indented(text: str, width: int | None) -> str:
+    text = printable(text)
+    return textwrap.indent(textwrap.fill(text, width - 6, break_long_words=False) if width else text, " " * 5)
 
 
 def _row(standing: Standing) -> list[str]:
@@ -81,10 +99,7 @@ def _findings(findings: list[Finding], width: int | None, everything: bool) -> I
             finding.place,
         )
         yield f"{label} {printable('  '.join(filter(None, about)))}"
-        text = printable(finding.full_text)
-        yield textwrap.indent(
-            textwrap.fill(text, width - 6, break_long_words=False) if width else text, " " * 5
-        )
+        yield _indented(finding.full_text, width)
         yield ""
     if len(shown) < len(findings):
         yield f"{len(findings) - len(shown):,} more findings. --all shows them.\n"

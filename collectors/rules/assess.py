@@ -24,7 +24,11 @@ from collectors.rules.no_image import missing_images
 from collectors.rules.placement import Placement, place
 from collectors.rules.simulated import Simulations, is_from_another_run
 from collectors.rules.standing import Standing
+from collectors.rules.tally import below_min_coverage
 from collectors.rules.traced import Borrowed, other_findings
+from collectors.rules.unjudged import NEVER_LAUNCHED, Reason
+
+_MAX_COMPILE_ERRORS = 10
 
 
 class _Judged(NamedTuple):
@@ -68,6 +72,7 @@ def assess(
     )
     earlier = like.judged if like and is_alike else {}
     answered: set[Observed] = set()
+    absences = _why_no_launch(report, launches)
     for index, device in placement.copies:
         kernel = report.kernels[index]
         lent = borrowed.get(index, []) if borrowed else []
@@ -75,7 +80,14 @@ def assess(
         lent = [it for it in lent if it.simulated_as in (None, device.name)]
         simulated = simulations.launches_of(index, device)
         seen = (launches.observed.get(index), simulated)
-        inputs = (kernel, launches.sites_on(index, device.name), *seen, outcomes.get(index), lent)
+        inputs = (
+            kernel,
+            launches.sites_on(index, device.name),
+            *seen,
+            outcomes.get(index),
+            lent,
+            absences.get(index),
+        )
         judged = earlier.get((kernel.key, kernel.module, device.name))
         if not judged or judged.inputs != inputs:
             declared = declared_launches(config, report.build, kernel, device)
@@ -84,6 +96,8 @@ def assess(
                 known = [it for it in known if not is_from_another_run(it, device, report.gpu)] + simulated
             answers = {it.launch: it for it in outcomes.get(index, [])}
             standing, findings = judge_copy(kernel, device, known, report.gpu, answers)
+            if standing.reason == "no-launch":
+                standing.reason = absences.get(index, standing.reason)
             budgets = [it for it in config.budgets if it.scope.covers(report.build, kernel.name, device)]
             labels = [it.scope.label for it in declared] + [it.scope.label for it in budgets]
             required = [it for it in config.inputs if it.scope.covers(report.build, kernel.name, device)]
@@ -102,7 +116,17 @@ def assess(
     assessment.findings += other_findings(report, config, answered)
     assessment.findings += simulations.other_findings(config.build(report.build), assessment.findings)
     assessment.findings += _blind_spots(assessment, placement)
+    assessment.findings += below_min_coverage(report.kernels, assessment.standings.values(), config)
     return assessment
+
+
+def _why_no_launch(report: Report, launches: Launches) -> dict[int, Reason]:
+    """By the index of a copy, for a device on which it has none."""
+    return {
+        **dict.fromkeys(report.unlaunched, "unlaunched"),
+        **dict.fromkeys(launches.sites, "unreached"),
+        **dict.fromkeys(report.omissions.unread_kernels, "unread"),
+    }
 
 
 def _figure_findings(standing: Standing, budgets: list[Budget]) -> list[Finding]:
@@ -125,7 +149,21 @@ def _add(assessment: Assessment, judged: _Judged) -> None:
     if other := assessment.standings.get(where):
         standing, other = sorted((other, standing), key=_badness, reverse=True)
         standing = msgspec.structs.replace(standing, known=list(dict.fromkeys(standing.known + other.known)))
+        _join_reasons(standing, other)
     assessment.standings[where] = standing
+
+
+def _join_reasons(standing: Standing, other: Standing) -> None:
+    if standing.is_refused or standing.kernel.is_stub:
+        return
+    if standing.reason is None and other.reason not in (None, "no-launch", *NEVER_LAUNCHED):
+        standing.reason = other.reason
+    elif standing.result == "no known launch" and other.block:
+        standing.reason = "other-copy"
+    else:
+        return
+    if standing.result in ("predicted to launch", "no known launch"):
+        standing.result = "partly known"
 
 
 def _entries_of_unjudged_kernels(assessment: Assessment) -> set[str]:
@@ -139,11 +177,12 @@ def _entries_of_unjudged_kernels(assessment: Assessment) -> set[str]:
     }
 
 
-def _badness(standing: Standing) -> tuple[bool, bool, int, int, int]:
+def _badness(standing: Standing) -> tuple[bool, bool, bool, int, int, int]:
     kernel = standing.kernel
     return (
         standing.is_refused,
         not kernel.is_stub,
+        standing.reason not in NEVER_LAUNCHED,
         kernel.spill_bytes or 0,
         kernel.registers,
         standing.block or 0,
@@ -192,6 +231,14 @@ def _device_of(diagnostic: Diagnostic, devices: tuple[Device, ...]) -> str | Non
     return candidates[0].name if len(candidates) == 1 else diagnostic.arch
 
 
+def _compile_error(path: str, message: str, report: Report) -> Finding:
+    gone = report.omissions.unbuilt.get(path, [])
+    more = f" and {len(gone) - 3:,} more" if len(gone) > 3 else ""
+    loss = f"Its kernels are gone: {', '.join(gone[:3])}{more}" if gone else "Kernels or launches may be gone"
+    text = f"The build exited with 0, but the compiler printed errors for {path}. {loss}. {message}"
+    return Finding("not-checked", "warn", None, None, "compiler", text, source=path)
+
+
 def _blind_spots(assessment: Assessment, placement: Placement) -> Iterator[Finding]:
     report, config = assessment.report, assessment.config
 
@@ -200,6 +247,8 @@ def _blind_spots(assessment: Assessment, placement: Placement) -> Iterator[Findi
 
     for arch in sorted(placement.unknown_archs):
         yield not_checked(f"The limits of {arch} are not known. Describe it in a [[device]] table.", arch)
+    for path, message in list(report.omissions.compile_errors.items())[:_MAX_COMPILE_ERRORS]:
+        yield _compile_error(path, message, report)
     modules = {module.index: module for module in report.modules}
     for gap in report.gaps:
         if module := modules.get(gap.module):

@@ -12,8 +12,10 @@ from collectors.launches.launch import UNKNOWN, Launch
 from collectors.report import Gpu, Outcome
 from collectors.rules.evidence import observed_findings, predicted_findings, probed_findings, stands_for
 from collectors.rules.findings import Finding
+from collectors.rules.launch.shared_memory import shared_memory
 from collectors.rules.simulated import simulated_findings
 from collectors.rules.standing import Result, Standing
+from collectors.rules.unjudged import Reason
 
 
 class _Judged(NamedTuple):
@@ -40,9 +42,7 @@ def judge_copy(
     counted = [it for it in judged if it.known and not it.is_doubtful]
     launches = list(dict.fromkeys(it.known.launch for it in counted if it.known))
     standing = Standing(kernel, device, launches, "no known launch", known=known)
-    standing.result = _result(
-        standing, [it for it in counted if it.known and it.known.launch.block], findings
-    )
+    standing.result, standing.reason = _outcome(standing, judged, findings, gpu)
     standing.driver_error = next((it.driver_error for it in findings if it.driver_error), None)
     if standing.block is None and not judged[-1].known and judged[-1].was_launched:
         standing.probed_block = standing.max_block
@@ -92,18 +92,58 @@ def _attributed(findings: list[Finding], known: KnownLaunch | None, doubt: str |
         yield finding.doubted(doubt)
 
 
-def _result(standing: Standing, with_blocks: list[_Judged], findings: list[Finding]) -> Result:
-    if failures := [finding for finding in findings if finding.severity == "fail"]:
-        evidence = {finding.evidence for finding in failures}
+def _outcome(
+    standing: Standing, judged: list[_Judged], findings: list[Finding], gpu: Gpu | None
+) -> tuple[Result, Reason | None]:
+    if evidence := {finding.evidence for finding in findings if finding.severity == "fail"}:
         if evidence - {"simulated", "predicted"}:
-            return "refused"
-        return "simulated to be refused" if "simulated" in evidence else "predicted to be refused"
-    if not with_blocks:
-        return "no known launch"
-    if standing.has_unknown_block:
-        return "partly known"
+            return "refused", None
+        return "simulated to be refused" if "simulated" in evidence else "predicted to be refused", None
+    if standing.block is None:
+        return "no known launch", "block" if standing.known else "no-launch"
+    # A run or the config shows a whole launch, and is taken to stand for those that the host code leaves open.
+    tellers = {it.source for it in standing.known if it.launch.block} - {"host code", "kernel"}
+    part = _unknown_part(standing)
+    if part and not tellers:
+        return "partly known", part
+    result = _acceptance([it for it in judged if it.known and it.known.launch.block])
+    reason = "doubt" if any(it.is_doubtful for it in judged) else None
+    # A GPU's answer needs no figures.
+    reason = reason or (None if result == "launched" else _unknown_figure(standing, findings))
+    if reason:
+        return "partly known" if result == "predicted to launch" else result, reason
+    own = {"config", "simulation"} | ({"trace"} if gpu and gpu.arch == standing.device.arch else set())
+    if part and not tellers & own:
+        return result, "other-gpu" if "trace" in tellers else "base"
+    return result, None
+
+
+def _unknown_part(standing: Standing) -> Reason | None:
+    """What the host code and the kernel itself leave open."""
+    kernel, sites = standing.kernel, [it.launch for it in standing.known if it.source == "host code"]
+    if not kernel.required_block and not (sites and all(it.block for it in sites)):
+        return "block"
+    if kernel.dynamic_shared_bytes is None and (not sites or any(it.dynamic_shared is None for it in sites)):
+        return "shared"
+    if any(it.cooperative and not it.grid for it in sites):
+        return "grid"
+    unsure = (replace(it, opt_in=False) for it in sites if it.opt_in is None)
+    return "opt-in" if any(shared_memory(kernel, it, standing.device) for it in unsure) else None
+
+
+def _unknown_figure(standing: Standing, findings: list[Finding]) -> Reason | None:
+    if not standing.has_own_figures:
+        return "figures"
+    if not standing.kernel.linked:
+        return "unlinked"
+    if standing.kernel.stack_bytes is None:
+        return "stack"
+    return "assumed" if any(it.rule != "disagreement" for it in findings) else None
+
+
+def _acceptance(with_blocks: list[_Judged]) -> Result:
     # A guarded site is not probed, and says nothing against what the GPU did launch.
-    asked = [it for it in with_blocks if it.known and not it.known.doubt]
+    asked = [it for it in with_blocks if it.known and not it.known.doubt and not it.is_doubtful]
     launched = {it.known.launch.block for it in asked if it.known and it.was_launched}
     blocks = {it.known.launch.block for it in asked if it.known}
     if blocks and blocks <= launched:

@@ -1,12 +1,14 @@
 """How much of a build's launching is known, and from where."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import msgspec
 
 from collectors.report import Report
 from collectors.rules.assess import Assessment
 from collectors.rules.findings import plural
+from collectors.rules.tally import Tally, device_tallies, overall_tally
 
 _PHRASES = {
     "host code": "from host code",
@@ -34,6 +36,8 @@ class Coverage(msgspec.Struct):
     sites: int = 0  # in the host code: one for each kernel, place and caller
     sites_with_block: int = 0
     unlaunched: int = 0  # no host code of the build launches them, and nothing else is known to
+    overall: Tally | None = None  # None in a verdict that an earlier release stored
+    by_device: dict[str, Tally] = {}
 
     def __str__(self) -> str:
         text = f"{plural(self.kernels, 'kernel')}, {self.with_known_launch:,} with a known launch"
@@ -78,4 +82,12 @@ def coverage_of(head: Assessment) -> Coverage:
         sites=len(sites),
         sites_with_block=sum(block is not None for _, _, block in sites),
         unlaunched=len(unlaunched_keys(report) - {it.kernel.key for it in standings if it.known}),
+        overall=overall_tally(report.kernels, standings, head.config),
+        by_device=device_tallies(standings, head.config),
     )
+
+
+def total_of(coverages: Iterable[Coverage]) -> Tally | None:
+    """Over builds. None if one was judged by a release that did not count."""
+    tallies = [it.overall for it in coverages]
+    return None if None in tallies else sum(filter(None, tallies), Tally())

@@ -29,10 +29,17 @@ def as_device(gpu: Gpu, like: Device) -> Device:
 
 def stands_for(gpu: Gpu, device: Device) -> bool:
     """Whether the GPU's answer to every rule is the device's. Sharing an architecture settles most."""
+    return gpu.arch == device.arch and not _unsettled_rules(gpu, device)
+
+
+def _unsettled_rules(gpu: Gpu, device: Device) -> tuple[str, ...]:
+    """Those for which another product of the same architecture gives no answer."""
     if not gpu.sm_count:  # HIP's runtime is not asked for it
-        return gpu.arch == device.arch
+        return ()
+    if device.sm_count not in (None, gpu.sm_count):
+        return SIZE_DEPENDENT
     same_memory = abs(gpu.memory_bytes - (device.memory_bytes or gpu.memory_bytes)) < gpu.memory_bytes / 10
-    return gpu.arch == device.arch and device.sm_count in (None, gpu.sm_count) and same_memory
+    return () if same_memory else ("stack-memory",)
 
 
 def finding_of(rule: str, answer: Violation | NotChecked, kernel: Kernel, device: Device) -> Finding:
@@ -81,8 +88,7 @@ def probed_findings(kernel: Kernel, device: Device, gpu: Gpu, outcome: Outcome) 
     launch = outcome.launch or UNKNOWN
     on_gpu = judge_launch(kernel, launch, as_device(gpu, device))
     expected = refusals(on_gpu)
-    # Another product of the same architecture says nothing of what depends on size.
-    unsettled = () if stands_for(gpu, device) else SIZE_DEPENDENT
+    unsettled = _unsettled_rules(gpu, device)
     for rule, answer in judge_launch(kernel, launch, device).items():
         if rule in unsettled or (isinstance(answer, Violation) and not answer.certain):
             yield finding_of(rule, answer, kernel, device)

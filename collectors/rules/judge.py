@@ -9,6 +9,8 @@ from collectors.identity.matching import match_kernels
 from collectors.rules.assess import Assessment, assess
 from collectors.rules.change import CHANGE_RULES, NEED_A_BASE
 from collectors.rules.coverage import Coverage, coverage_of
+from collectors.rules.coverage_fell import coverage_fell, once_for_each_template
+from collectors.rules.endings import Sequel
 from collectors.rules.evidence import finding_of
 from collectors.rules.findings import Finding, Status, plural, worst
 from collectors.rules.input_limit import input_limit, once_for_each_launch
@@ -55,14 +57,23 @@ def judge(
     is_fork: bool = False,
 ) -> Verdict:
     """`pairs` spares working out `counterparts` again. A fork cannot pass by hiding a launch."""
-    if base and not (base.report.is_complete and head.report.kernels):
-        base = None  # a base that does not build excuses nothing
-    pairs = counterparts(head, base) if pairs is None or base is None else pairs
-    head = with_base_trace(head, base, pairs, is_fork)
+    earlier = base if head.report.kernels else None
+    base = earlier if earlier and earlier.report.is_complete else None  # a broken one excuses nothing
+    pairs = counterparts(head, earlier) if pairs is None or base is None else pairs
+    own, head = head, with_base_trace(head, base, pairs, is_fork)
     policy = Policy(head.config, head.report.build)
     findings = _decide(head.findings, policy)
-    if base:
-        _mark_inherited(findings, base, pairs)
+    if earlier:
+        old = [
+            it
+            for it in _decide(earlier.findings, Policy(earlier.config, earlier.report.build))
+            if not it.waived
+        ]
+        _mark_inherited(findings, old if base else [], pairs)
+        falls = coverage_fell(
+            head, earlier, pairs, _vanished(old, findings, pairs), Sequel(earlier, own, pairs)
+        )
+        findings += once_for_each_template(_decide(falls, policy)) if head.report.is_complete else ()
     limits = once_for_each_launch(_decide(_input_limits(head, base, pairs), policy))
     for finding in (*_decide(_changes(head, base, pairs), policy), *limits):
         # An old warning is no news. An old failure is still the branch's state.
@@ -106,12 +117,16 @@ def _weight(finding: Finding) -> tuple[bool, bool, int, int, bool]:
     )
 
 
-def _mark_inherited(findings: list[Finding], base: Assessment, pairs: dict[str, str]) -> None:
-    earlier = {
-        (finding.rule, finding.subject, finding.device): finding.severity
-        for finding in _decide(base.findings, Policy(base.config, base.report.build))
-        if not finding.waived
+def _vanished(old: list[Finding], findings: list[Finding], pairs: dict[str, str]) -> list[Finding]:
+    """The base's failures whose subjects have none now."""
+    failing = {
+        (pairs.get(it.key) if it.key else it.subject, it.device) for it in findings if it.severity == "fail"
     }
+    return [it for it in old if it.severity == "fail" and (it.subject, it.device) not in failing]
+
+
+def _mark_inherited(findings: list[Finding], old: list[Finding], pairs: dict[str, str]) -> None:
+    earlier = {(finding.rule, finding.subject, finding.device): finding.severity for finding in old}
     for finding in findings:
         subject = pairs.get(finding.key) if finding.key else finding.subject
         severity = earlier.get((finding.rule, subject or "", finding.device)) if subject is not None else None
@@ -168,6 +183,7 @@ def _waivers_awaiting_a_change(head: Assessment) -> set[str]:
         for waiver in head.config.waivers
         # A tuner's trials differ from run to run, and there are none without a GPU.
         if waiver.launch_source in ("trace", "simulation")
+        or waiver.rule == "coverage-fell"  # its kernel may be gone
         or (
             waiver.rule in NEED_A_BASE
             and any(
@@ -212,7 +228,7 @@ def _notes(head: Assessment) -> Iterator[str]:
     ):
         yield f"Kernels compiled at run time are judged on {', '.join(lent)} by the figures of the traced GPU's copy."
     if recursive := {it.kernel.key for it in standings if it.kernel.stack_bytes is None}:
-        yield f"stack-memory was not checked for {plural(len(recursive), 'kernel')} with recursion."
+        yield f"stack-memory was not checked for {plural(len(recursive), 'kernel')} with recursion or a dynamic stack."
     deep = [it for it in standings if (it.kernel.stack_bytes or 0) > 1024 and not it.device.is_amd]
     if bare := sorted({it.device.name for it in deep if not it.device.memory_bytes}):
         yield f"stack-memory was not checked against a memory size for {', '.join(bare)}. List a product for that."

@@ -10,6 +10,7 @@ from collectors.kernels import Kernel
 from collectors.launches.known import KnownLaunch
 from collectors.launches.launch import Launch
 from collectors.launches.site import InputLimit, Place
+from collectors.rules.unjudged import NEVER_LAUNCHED, Judgement, Reason, judgement_of
 
 # "launched" and "refused" are a GPU's answers. The others never are.
 Result = Literal[
@@ -26,7 +27,9 @@ Result = Literal[
 
 REFUSALS = frozenset(("refused", "simulated to be refused", "predicted to be refused"))
 
+BAND_REGISTERS = 8  # so near its limit, a kernel gets a warning
 _TYPICAL_BLOCK = 256
+_LARGEST_BLOCK = 1024
 
 
 class Standing(msgspec.Struct, gc=False):
@@ -37,6 +40,12 @@ class Standing(msgspec.Struct, gc=False):
     driver_error: str | None = None
     probed_block: int | None = None  # with no known launch: the block that the GPU was asked to take
     known: list[KnownLaunch] = []  # `launches` leaves out those that would fail but may never be made
+    reason: Reason | None = None  # why it is not judged
+
+    @property
+    def judgement(self) -> Judgement | None:
+        """None for a stub."""
+        return None if self.kernel.is_stub else judgement_of(self.reason, self.block is not None)
 
     @property
     def has_unknown_block(self) -> bool:
@@ -65,8 +74,13 @@ class Standing(msgspec.Struct, gc=False):
 
     @property
     def block(self) -> int | None:
-        """The largest known block."""
-        return max((launch.threads for launch in self.launches if launch.threads), default=None)
+        """The largest known block. One that may never be launched counts only where there is no other."""
+        return max((launch.threads for launch in self._with_blocks if launch.threads), default=None)
+
+    @property
+    def _with_blocks(self) -> list[Launch]:
+        certain = [launch for launch in self.launches if launch.block]
+        return certain or [it.launch for it in self.known if it.launch.block and not self.kernel.is_stub]
 
     @property
     def register_limit(self) -> int | None:
@@ -86,15 +100,15 @@ class Standing(msgspec.Struct, gc=False):
 
     @property
     def urgency(self) -> tuple[bool, int, int, str]:
-        """A sort key: refused first, then closest to refusal, then the most registers."""
-        headroom = 999 if self.headroom is None else self.headroom
-        return not self.is_refused, headroom, -self.kernel.registers, self.kernel.key
+        """A sort key: refused first, then by `room`, then the most registers."""
+        rank = room(self.headroom, self.reason, self.max_block)
+        return not self.is_refused, rank, -self.kernel.registers, self.kernel.key
 
     def shapes(self) -> list[tuple[int, int]]:
         """The block sizes and dynamic shared bytes at which occupancy is worked out."""
         assumed = self.max_block if self.kernel.launch_bound and not self.device.is_amd else _TYPICAL_BLOCK
         assumed = max(min(assumed, self.max_block), 1)
-        launches = [it for it in self.launches if it.block] or self.launches or [Launch()]
+        launches = self._with_blocks or self.launches or [Launch()]
         return list(dict.fromkeys((it.threads or assumed, it.dynamic_bytes) for it in launches))
 
     @property
@@ -103,3 +117,14 @@ class Standing(msgspec.Struct, gc=False):
         if self.is_refused:
             return 0
         return min(self.device.limits.occupancy(self.kernel, *shape) for shape in self.shapes())
+
+
+def is_at_risk(reason: Reason | None, max_block: int) -> bool:
+    """Whether a launch that we do not know could ask for a legal block that the kernel does not take."""
+    return reason is not None and reason not in NEVER_LAUNCHED and max_block < _LARGEST_BLOCK
+
+
+def room(headroom: int | None, reason: Reason | None, max_block: int) -> int:
+    """A rank. Only kernels near their limit come before those that are not judged and at risk."""
+    rank = 999 if headroom is None else headroom + (headroom >= BAND_REGISTERS)
+    return min(rank, BAND_REGISTERS) if is_at_risk(reason, max_block) else rank

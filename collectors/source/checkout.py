@@ -13,7 +13,7 @@ from collectors.source.file import SourceFile
 from collectors.source.macros import Macro
 from collectors.source.templates import split_name
 
-_SUFFIXES = (
+SUFFIXES = (
     *(".cu", ".hip", ".c", ".cc", ".cpp", ".cxx"),
     *(".cuh", ".h", ".hh", ".hpp", ".hxx", ".inl", ".inc", ".tpp", ".ipp", ".tcc"),
 )
@@ -88,7 +88,7 @@ class Sources:
 
     @cached_property
     def _all(self) -> list[SourceFile]:
-        files = (self.file(path) for path in files_under(self._top) if path.endswith(_SUFFIXES))
+        files = (self.file(path) for path in files_under(self._top) if path.endswith(SUFFIXES))
         return list(dict.fromkeys(filter(None, files)))
 
     @cached_property

@@ -13,6 +13,7 @@ _TOKEN = re.compile(
     r"|::|\#\#|->|&&|\|\||\+\+|--|[<>=!]=|\.\.\.|.",
     re.DOTALL,
 )
+_STRING_OR_COMMENT = re.compile(rf"(?P<string>{_STRING})|{_COMMENT}", re.DOTALL)
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -46,6 +47,10 @@ def tokenize(text: str) -> list[Token]:
         tokens += line
         line = []
     return tokens
+
+
+def without_comments(text: str) -> str:
+    return _STRING_OR_COMMENT.sub(lambda it: it["string"] or " ", text)
 
 
 def closing(tokens: Sequence[Token], index: int) -> int | None:

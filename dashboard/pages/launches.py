@@ -41,7 +41,7 @@ def launch_rows(standings: Iterable[Standing]) -> list[LaunchRow]:
     """Refusals first. Callers that make the same launch at one site share a row."""
     standings = list(standings)
     every = ((known, standing.device.name) for standing in standings for known in standing.known)
-    alike = group_by(every, lambda it: it[0]._replace(places=it[0].places[:1], limits=()))
+    alike = group_by(every, lambda it: it[0]._replace(places=it[0].places[:1], limits=(), inputs=()))
     rows = [_row(known, own, len(standings)) for known, own in alike.items()]
     return sorted(rows, key=lambda row: not (row.known.observed and row.known.observed.error))
 

@@ -51,6 +51,10 @@ class Dumps:
         # A build's order changes from run to run, and its report must not.
         return sorted((unit for _, unit in self._read.values()), key=lambda unit: sorted(unit.mentions))
 
+    def by_path(self) -> dict[Path, GimpleUnit]:
+        """Those that have been read."""
+        return {path: unit for path, (_, unit) in self._read.items()}
+
     def _read_until(self, has_ended: threading.Event) -> None:
         while not has_ended.wait(_POLL_SECONDS):
             unread = self._unread()

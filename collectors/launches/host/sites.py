@@ -18,10 +18,12 @@ from collectors.launches.host.program import Program
 from collectors.launches.host.search import Target, find_launches
 from collectors.launches.host.symbols import is_library_code, registers_kernels
 from collectors.launches.host.units import read_host_code
+from collectors.launches.host.unread import note_unread
 from collectors.launches.host.values import Name
 from collectors.launches.site import Place, Site
 from collectors.report import Report
 from collectors.rules.placement import place
+from collectors.source.inventory import Inventory, take_inventory
 
 _MAX_SITES_PER_KERNEL = 50
 _MAX_NOTES = 5
@@ -36,6 +38,7 @@ def find_sites(
     env: Mapping[str, str],
     listed: tuple[Device, ...] = (),
     own: tuple[Device, ...] = (),
+    inventory: Inventory | None = None,
 ) -> None:
     """As each device that the report will be judged for: the listed ones, or else those of its architectures."""
     placed = group_by(place(report, listed, own).copies, lambda it: it[1])
@@ -53,14 +56,9 @@ def find_sites(
     except (ToolError, LookupError, ValueError, RecursionError, MemoryError) as error:
         # The figures stand without it, and each kernel is then shown with no known launch.
         report.notes.append(f"The host code was not read: {_cause(error)}.")
+        report.omissions.unread_kernels = list(range(len(report.kernels)))
         return
-    if not any(unit.kernels for unit in code.program.units) and any(
-        it.role != "loose" for it in report.modules
-    ):
-        report.notes.append(
-            "The host code was not read: no compiler that the build ran left it for us. "
-            "A build that sets NVCC_APPEND_FLAGS or CCC_OVERRIDE_OPTIONS must add to them, and not replace them."
-        )
+    note_unread(report, code, take_inventory(top) if inventory is None else inventory)
     report.notes += [f"{it}. Some of its launches may be unknown." for it in launches.stopped[:_MAX_NOTES]]
     names, sources = [device.name for device in placed] or [""], _Sources(top)
     every = ((name, found) for name, own in zip(names, launches.by_target, strict=True) for found in own)

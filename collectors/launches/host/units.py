@@ -1,7 +1,7 @@
 """Gather a build's units of host code, and learn which file holds which."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,16 +14,25 @@ from collectors.launches.host.ir import Unit
 from collectors.launches.host.llvm import LlvmUnit
 from collectors.launches.host.objects import HostFile, read_host_files
 from collectors.launches.host.program import Program, Unseen
-from collectors.launches.host.runtime import role_of
+from collectors.launches.host.runtime import LAUNCHING, role_of
 
 _USES_RUNTIME = re.compile(
     rb"__(?:hip|cuda)Register|(?:hip|cuda)(?:Launch|GetDeviceProp|DeviceGetAttr|Func|Occupancy)"
 )
+_NVCC_TAG = re.compile(r"tmpxft_[0-9a-f]+_[0-9a-f]+-\d+_(.+)")
+
+
+class Unread(NamedTuple):
+    """A source that was compiled where we could not look."""
+
+    name: str  # nvcc leaves out its suffix
+    object_file: str | None
 
 
 class HostCode(NamedTuple):
     program: Program
     linked: dict[str, list[Unit]]  # by file, in the order of the link
+    unread: tuple[Unread, ...] = ()
 
 
 def read_host_code(
@@ -53,7 +62,16 @@ def read_host_code(
         unread += [file] * (file.is_object and not own and not file.modules)
     program = Program([*dumped, *embedded.values()], device_symbols)
     program.unseen = _unseen([file for _, file in files], unread, program)
-    return HostCode(program, linked)
+    return HostCode(program, linked, tuple(_unread_sources(files, set(by_tag))))
+
+
+def _unread_sources(files: list[tuple[str, HostFile]], dumped: set[str | None]) -> Iterator[Unread]:
+    for name, file in files:
+        launches = file.is_object and not file.modules and any(role_of(it) in LAUNCHING for it in file.used)
+        for tag in (tag for tag, _ in file.units if tag not in dumped):
+            by_nvcc = _NVCC_TAG.fullmatch(tag)
+            if launches or (by_nvcc and not file.is_object):
+                yield Unread(by_nvcc[1] if by_nvcc else tag, name if launches else None)
 
 
 def _held_by(file: HostFile, namesakes: list[GimpleUnit]) -> list[GimpleUnit]:

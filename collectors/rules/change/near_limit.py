@@ -1,8 +1,8 @@
 from collectors.hardware.nvidia import MAX_REGISTERS
 from collectors.rules.findings import Violation
-from collectors.rules.standing import Standing
+from collectors.rules.standing import BAND_REGISTERS, Standing
 
-BAND_REGISTERS = 8
+__all__ = ["BAND_REGISTERS", "near_limit"]
 
 
 def near_limit(before: Standing | None, after: Standing) -> Violation | None:

@@ -8,6 +8,8 @@ _NOTABLE_FALL = 0.25
 def occupancy(before: Standing | None, after: Standing) -> Violation | None:
     if before is None or before.is_refused or after.is_refused:
         return None
+    if after.reason == "doubt" and not after.launches:
+        return None  # its one launch would be refused, and another rule has said so
     if after.block is None and after.max_block < before.max_block:
         return None  # max-block-fell says it, and needs no guess at the block
     limits, words = after.device.limits, after.device.words
