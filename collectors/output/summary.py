@@ -18,6 +18,6 @@ def headline(result: CheckResult) -> str:
         f"{waived:,} waived" if waived else "",
     ]
     tally = result.tally
-    detail = "; ".join(filter(None, (", ".join(filter(None, parts)), tally.total and str(tally))))
+    detail = "; ".join(filter(None, (", ".join(filter(None, parts)), str(tally))))
     lead = NO_VERDICT if has_no_verdict(result.status, tally.judged) else _HEADLINES[result.status]
     return f"{lead}{f': {detail}' if detail else ''}."

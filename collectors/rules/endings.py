@@ -128,12 +128,16 @@ class Sequel:
             source = "simulation" if earlier.kernel.compiled_for else "trace"
             if missing := self._missing_run(source, failure.device):
                 return _open(f"The program compiles it at run time. {missing}")
-        paired = set(self._keys.values())
-        for (key, device), other in self._after.standings.items() if self._before else ():
+        for other in self._new_and_unjudged:
             is_alike = other.kernel.source == failure.source or _signature(other) == _signature(earlier)
-            if device == failure.device and key not in paired and other.reason and is_alike:
-                return _open(f"It may have been renamed to {key}, which is not judged.")
+            if other.device.name == failure.device and is_alike:
+                return _open(f"It may have been renamed to {other.kernel.key}, which is not judged.")
         return Ending("removed", "The build no longer has its kernel.")
+
+    @cached_property
+    def _new_and_unjudged(self) -> list[Standing]:
+        paired = set(self._keys.values())
+        return [it for it in self._after.standings.values() if it.reason and it.kernel.key not in paired]
 
     def _of_kernel(self, failure: Finding, standing: Standing) -> Ending:
         own = self._own_findings(failure, standing.kernel.key)

@@ -33,7 +33,7 @@ class Tally(msgspec.Struct, frozen=True):
         )
 
     def __str__(self) -> str:
-        return f"{self.judged:,} of {plural(self.total, 'kernel')} judged"
+        return coverage_text(self.judged, self.total)
 
     @property
     def rest(self) -> str:
@@ -44,6 +44,11 @@ class Tally(msgspec.Struct, frozen=True):
             "unknown": self.unknown,
         }
         return ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
+
+
+def coverage_text(judged: int | None, total: int | None) -> str:
+    """Empty where there is nothing to count."""
+    return f"{judged or 0:,} of {plural(total, 'kernel')} judged" if total else ""
 
 
 def has_no_verdict(status: str, judged: int | None) -> bool:

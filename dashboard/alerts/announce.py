@@ -72,7 +72,8 @@ def _tell(project: Project, batch: Batch | None, news: _News) -> None:
         run = commit.runs.filter(build=build, is_current=True).first()
         if job := run and offer_advice(run, [alert.rule for alert in alerts]):
             advice_jobs[commit.pk, build] = job.pk
-    failing, fixed = groups_of(news.failing), groups_of(news.fixed)
+    endings = {kind: groups_of(own) for kind, own in group_by(news.fixed, lambda it: it.ending).items()}
+    failing, fixed = groups_of(news.failing), [group for own in endings.values() for group in own]
     notice = notice_of(project, batch, failing, fixed, news.warned, advice_jobs)
     send_notice(project, notice)
     for alert in news.failing:

@@ -22,9 +22,8 @@ def bisect(project: Project) -> None:
     alerts = alerts.filter(
         first_commit__on_branch=True, first_commit__depth__gt=F("last_good_commit__depth") + 1
     )
-    for good_id, bad_id, build in sorted(
-        set(alerts.values_list("last_good_commit", "first_commit", "build"))
-    ):
+    rows = alerts.values_list("last_good_commit", "first_commit", "first_build", "build")
+    for good_id, bad_id, build in sorted({(good, bad, first or last) for good, bad, first, last in rows}):
         _step(project, project.commits.get(pk=good_id), project.commits.get(pk=bad_id), build)
 
 
@@ -32,7 +31,12 @@ def _step(project: Project, good: Commit, bad: Commit, build: str) -> None:
     between = project.branch_commits().filter(depth__gt=good.depth, depth__lt=bad.depth)
     tried = set(between.values_list("depth", flat=True))
     untried = [depth for depth in range(good.depth + 1, bad.depth) if depth not in tried]
-    is_busy = Job.objects.deciding().filter(commit__in=between, build=build).exists()
+    is_busy = (
+        Job.objects.deciding()
+        .filter(commit__in=between)
+        .exclude(build__in=set(bad.builds) - {build})
+        .exists()
+    )
     if is_busy or not untried or len(tried) >= MAX_BROKEN_COMMITS:
         return
     depth = max(untried, key=lambda it: min(it - good.depth, bad.depth - it) * _hope(it, broken=tried))

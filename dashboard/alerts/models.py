@@ -11,8 +11,16 @@ class Alert(models.Model):
         ACKNOWLEDGED = "acknowledged"
         RESOLVED = "resolved"
 
+    class Ending(models.TextChoices):
+        FIXED = "fixed"
+        REMOVED = "removed"
+        WAIVED = "waived"
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="alerts")
-    build = models.CharField(max_length=64)
+    build = models.CharField(max_length=64)  # its name at the newest commit that fails
+    first_build = models.CharField(
+        max_length=64, blank=True
+    )  # its name at the first commit, if that is another
     rule = models.CharField(max_length=32)
     device = models.TextField(blank=True)
     state = models.CharField(max_length=16, choices=State, default=State.OPEN)
@@ -21,6 +29,11 @@ class Alert(models.Model):
     last_commit = models.ForeignKey(Commit, models.CASCADE, related_name="+")  # the newest that fails
     last_good_commit = models.ForeignKey(Commit, models.SET_NULL, null=True, related_name="+")
     fix_commit = models.ForeignKey(Commit, models.SET_NULL, null=True, related_name="+")
+    ending = models.CharField(
+        max_length=8, choices=Ending, blank=True
+    )  # empty unless the branch has ended it
+    # Why it is removed or waived. For one that is not resolved and no longer fails, why no fix can be confirmed.
+    ending_note = models.TextField(blank=True)
     # As of the newest commit that fails.
     subject = models.TextField(blank=True)
     kernel = models.TextField(blank=True)
@@ -43,6 +56,14 @@ class Alert(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("alert", args=[self.project.slug, self.pk])
+
+    @property
+    def build_at_first(self) -> str:
+        return self.first_build or self.build
+
+    @property
+    def unconfirmed(self) -> str:
+        return "" if self.ending else self.ending_note
 
     @property
     def title(self) -> str:

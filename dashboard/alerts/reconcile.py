@@ -1,40 +1,36 @@
 """Make a project's alert rows say what its runs say."""
 
-from typing import NamedTuple
+from django.db.models import Q
 
-import msgspec
-from django.db.models import Exists, OuterRef, Q
-
-from dashboard.alerts.confirming import confirmation_for
-from dashboard.alerts.episodes import Episode, Failure, Measured, episodes
+from collectors.identity.keys import group_by
+from collectors.rules.endings import Ending
+from dashboard.alerts.confirming import Inquiry
+from dashboard.alerts.episodes import Episode
+from dashboard.alerts.folding import all_episodes, recent_episodes
 from dashboard.alerts.models import Alert, AlertEvent
 from dashboard.alerts.relapses import earlier_alert
 from dashboard.history.models import Run
-from dashboard.projects.models import Project
+from dashboard.projects.models import Commit, Project
 
 
-class _Fold(NamedTuple):
-    """One build's episodes, and the rows that they may stand for."""
+def reconcile_alerts(project: Project, since_depth: int | None = None, is_rewritten: bool = False) -> None:
+    """Call it with the project locked.
 
-    episodes: list[Episode]
-    rows: list[Alert]
-
-
-def reconcile_alerts(project: Project, since_depth: int | None = None) -> None:
-    """Call it with the project locked. `since_depth` promises that no commit below that depth has changed."""
-    runs = Run.objects.filter(commit__project=project, commit__on_branch=True, is_current=True, status="fail")
-    alerts = project.alerts.all()
-    if since_depth is not None:
-        runs = runs.filter(commit__in=project.branch_commits().filter(depth__gte=since_depth))
-        alerts = alerts.filter(_reaching(since_depth))
-    for build in sorted({*runs.values_list("build", flat=True), *alerts.values_list("build", flat=True)}):
-        recent = _recent_fold(project, build, since_depth) if since_depth else None
-        rows = project.alerts.filter(build=build).select_related("first_commit").order_by("pk")
-        _apply(
-            project,
-            build,
-            recent or _Fold(episodes(_line(project, build, 0), confirmation_for(build)), list(rows)),
-        )
+    `since_depth` promises that no commit below that depth has changed. `is_rewritten`: commits have left the branch.
+    """
+    every = project.alerts.select_related("first_commit", "last_commit").order_by("pk")
+    if since_depth and not is_rewritten:
+        rows, inquiry = list(every.filter(_reaching(since_depth))), Inquiry()
+        commits = project.branch_commits().filter(depth__gte=since_depth)
+        if not rows and not Run.objects.filter(commit__in=commits, is_current=True, status="fail").exists():
+            return
+        if (found := recent_episodes(project, since_depth, rows, inquiry.follow)) is not None:
+            _apply(project, found, rows, inquiry)
+            return
+    inquiry = Inquiry(
+        project.alerts.filter(fix_commit__on_branch=True, fix_commit__depth__lt=since_depth or 0)
+    )
+    _apply(project, all_episodes(project, inquiry.follow), list(every), inquiry)
 
 
 def _reaching(depth: int) -> Q:
@@ -43,56 +39,24 @@ def _reaching(depth: int) -> Q:
     return is_live | Q(fix_commit__depth__gte=depth) | Q(last_commit__depth__gte=depth)
 
 
-def _recent_fold(project: Project, build: str, depth: int) -> _Fold | None:
-    """From the last run below `depth` that shows all that fails, so that an ingest does not slow as history grows."""
-    shows_all = Run.objects.filter(commit=OuterRef("pk"), build=build, is_current=True, is_complete=True)
-    earlier = project.branch_commits().filter(depth__lt=depth)
-    start = earlier.filter(Exists(shows_all.filter(missed_trace=False))).first()
-    if not start:
-        return None
-    found = episodes(_line(project, build, start.depth), confirmation_for(build))
-    rows = project.alerts.filter(_reaching(start.depth), build=build).exclude(fix_commit=start)
-    rows = rows.select_related("first_commit").order_by("pk")
-    running = {
-        (it.rule, it.device, it.subject): it
-        for it in rows
-        if it.first_commit.on_branch
-        and it.first_commit.depth <= start.depth
-        and it.subject == it.first_subject
-    }
-    for episode in (it for it in found if it.members[0][0] == start.pk):
-        # With a rename on the way, only the whole history tells which row it is.
-        if not (
-            row := running.pop((episode.latest.rule, episode.latest.device, episode.members[0][1]), None)
-        ):
-            return None
-        episode.members.insert(0, (row.first_commit_id, row.first_subject))
-        episode.last_good_id = row.last_good_commit_id
-    return None if running else _Fold(found, list(rows))
+def _is_live(alert: Alert) -> bool:
+    return alert.state != Alert.State.RESOLVED or alert.is_dismissed
 
 
-def _line(project: Project, build: str, depth: int) -> list[Measured]:
-    commits = project.branch_commits().filter(depth__gte=depth)
-    rows = Run.objects.filter(commit__in=commits, build=build, is_current=True).values_list(
-        "commit_id", "is_complete", "failures", "missed_trace"
-    )
-    measured = {
-        row[0]: Measured(row[0], row[1], msgspec.convert(row[2], list[Failure]), row[3]) for row in rows
-    }
-    return [
-        measured.get(commit_id) or Measured(commit_id, True, [])
-        for commit_id, names in commits.reverse().values_list("pk", "builds")
-        if commit_id in measured or (names and build not in names)
-    ]
-
-
-def _apply(project: Project, build: str, fold: _Fold) -> None:
+def _apply(project: Project, found: list[Episode], rows: list[Alert], inquiry: Inquiry) -> None:
     """A row keeps its identity when an older run moves its start."""
-    by_start = {(it.rule, it.device, it.first_commit_id, it.first_subject): it for it in fold.rows}
+    by_start = group_by(rows, lambda it: (it.rule, it.device, it.first_commit_id, it.first_subject))
     unplaced = []
-    for episode in fold.episodes:
-        starts = ((episode.latest.rule, episode.latest.device, *member) for member in episode.members)
-        if owners := [by_start.pop(start) for start in starts if start in by_start]:
+    for episode in found:
+        starts = dict.fromkeys(
+            (episode.latest.rule, episode.latest.device, *member) for member in episode.members
+        )
+        owners = [
+            it for start in starts for it in by_start.get(start, ()) if it.build_at_first in episode.builds
+        ]
+        for alert in owners:
+            by_start[alert.rule, alert.device, alert.first_commit_id, alert.first_subject].remove(alert)
+        if owners:
             kept, *merged = sorted(owners, key=lambda alert: (not alert.is_announced, alert.pk))
             _write(kept, episode)
             for alert in merged:
@@ -101,36 +65,44 @@ def _apply(project: Project, build: str, fold: _Fold) -> None:
         else:
             unplaced.append(episode)
 
-    # After a rebase the same fault starts at another commit, and nobody needs to be told again.
-    left = by_start.values()
-    live = {
-        (it.rule, it.device, it.subject): it
-        for it in left
-        if it.state != Alert.State.RESOLVED or it.is_dismissed
-    }
-    reused = set()
+    left = [alert for own in by_start.values() for alert in own]
+    live = group_by(filter(_is_live, left), lambda it: (it.rule, it.device, it.subject))
+    tip, reused = project.branch_commits().first() if left else None, set()
     for episode in reversed(unplaced):
         failure = episode.latest
-        earlier = live.pop((failure.rule, failure.device, failure.subject), None)
-        alert = earlier or Alert(project=project, build=build, rule=failure.rule, device=failure.device)
+        alike = live.get((failure.rule, failure.device, failure.subject), [])
+        earlier = next((it for it in alike if it.pk not in reused and _is_same_fault(it, episode, tip)), None)
+        alert = earlier or Alert(project=project, rule=failure.rule, device=failure.device)
         _write(alert, episode)
         reused.add(alert.pk)
+    is_measuring = bool(left) and project.branch_commits().filter(status="pending").exists()
     for alert in (it for it in left if it.pk not in reused):
-        _retire(alert)
+        _retire(alert, tip, is_measuring, inquiry)
+
+
+def _is_same_fault(alert: Alert, episode: Episode, tip: Commit | None) -> bool:
+    """After a rebase the same fault starts at another commit, and nobody needs to be told again."""
+    is_renamed = tip is not None and alert.build not in tip.builds
+    older = alert.project.commits.filter(pk=episode.fix_id or 0, depth__lt=alert.first_commit.depth)
+    return (alert.build in episode.builds or is_renamed) and not (episode.fix_id and older.exists())
 
 
 def _write(alert: Alert, episode: Episode) -> None:
-    failure, is_new = episode.latest, alert.pk is None
-    is_back = alert.state == Alert.State.RESOLVED and not alert.is_dismissed and not episode.fix_id
-    is_fixed = episode.fix_id and (alert.state != Alert.State.RESOLVED or alert.is_dismissed)
+    failure, is_new, ending = episode.latest, alert.pk is None, episode.ending or Ending("open")
+    is_back = not _is_live(alert) and not episode.fix_id
+    has_ended = episode.fix_id and _is_live(alert)
     fields = {
         "state": Alert.State.RESOLVED if episode.fix_id else Alert.State.OPEN if is_back else alert.state,
         "is_dismissed": alert.is_dismissed and not episode.fix_id,
+        "build": episode.build,
+        "first_build": "" if episode.first_build == episode.build else episode.first_build,
         "first_commit_id": episode.members[0][0],
         "first_subject": episode.members[0][1],
         "last_commit_id": episode.members[-1][0],
         "last_good_commit_id": episode.last_good_id,
         "fix_commit_id": episode.fix_id,
+        "ending": ending.kind if episode.fix_id else "",
+        "ending_note": ending.reason,
         "subject": failure.subject,
         "kernel": failure.kernel,
         "message": failure.message,
@@ -146,31 +118,38 @@ def _write(alert: Alert, episode: Episode) -> None:
     if is_new:
         _note_opening(alert)
     if is_back:
-        alert.events.create(kind=AlertEvent.Kind.REOPENED, reason=f"{alert.last_commit} has it after all.")
-    if is_fixed:
-        alert.events.create(kind=AlertEvent.Kind.RESOLVED, reason=f"{alert.fix_commit} no longer has it.")
+        reason = (
+            f"Its end is no longer confirmed. {ending.reason}"
+            if ending.reason
+            else f"{alert.last_commit} has it after all."
+        )
+        alert.events.create(kind=AlertEvent.Kind.REOPENED, reason=reason)
+    if has_ended:
+        reason = f"{ending.kind.capitalize()} by {alert.fix_commit}. {ending.reason}".strip()
+        alert.events.create(kind=AlertEvent.Kind.RESOLVED, reason=reason)
 
 
 def _note_opening(alert: Alert) -> None:
-    if fixed := earlier_alert(alert):
-        alert.events.create(
-            kind=AlertEvent.Kind.REOPENED, reason=f"It is back, after {fixed.fix_commit} fixed it."
-        )
+    if earlier := earlier_alert(alert):
+        reason = f"It is back, after {earlier.fix_commit} {earlier.ending} it."
+        alert.events.create(kind=AlertEvent.Kind.REOPENED, reason=reason)
     else:
         alert.events.create(kind=AlertEvent.Kind.OPENED, reason=f"Found at {alert.last_commit}.")
 
 
-def _retire(alert: Alert) -> None:
+def _retire(alert: Alert, tip: Commit | None, is_measuring: bool, inquiry: Inquiry) -> None:
     """No run shows it any more: a force push dropped its commits, or they were measured again."""
     if not alert.is_announced and not alert.events.exclude(actor="").exists():
         alert.delete()
-    elif alert.state != Alert.State.RESOLVED or alert.is_dismissed:
-        # A rewritten branch may well have the same fault, which its runs have yet to show.
-        is_rewritten = not alert.first_commit.on_branch
-        if not (is_rewritten and alert.project.branch_commits().filter(status="pending").exists()):
-            alert.state, alert.is_dismissed = Alert.State.RESOLVED, False
-            alert.save(update_fields=["state", "is_dismissed"])
-            reason = (
-                "A force push dropped its commits." if is_rewritten else "Measured again, it is not there."
-            )
-            alert.events.create(kind=AlertEvent.Kind.RESOLVED, reason=reason)
+        return
+    is_rewritten = not alert.first_commit.on_branch
+    # A rewritten branch may well have the same fault, which its runs have yet to show.
+    if not _is_live(alert) or not tip or tip.status == "pending" or (is_rewritten and is_measuring):
+        return
+    ending = inquiry.at_tip(alert, tip)
+    alert.ending_note = ending.reason
+    if ending.kind != "open":
+        alert.state, alert.is_dismissed, alert.ending = Alert.State.RESOLVED, False, ending.kind
+        cause = "A force push dropped its commits." if is_rewritten else "Measured again, it is not there."
+        alert.events.create(kind=AlertEvent.Kind.RESOLVED, reason=f"{cause} {ending.reason}".strip())
+    alert.save(update_fields=["state", "is_dismissed", "ending", "ending_note"])

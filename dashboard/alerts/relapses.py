@@ -1,6 +1,6 @@
 """A failure that comes back after its fix opens a new alert. These lead from one to the other."""
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from dashboard.alerts.models import Alert
 
@@ -25,6 +25,6 @@ def relapse_of(alert: Alert) -> Alert | None:
 
 def _alike(alert: Alert, key: str, field: str) -> QuerySet[Alert]:
     """Either may have followed its kernel through a rename, so the end of one is matched to the start of the other."""
-    return alert.project.alerts.filter(
-        build=alert.build, rule=alert.rule, device=alert.device, **{field: key}
-    )
+    builds = alert.build, alert.build_at_first
+    alike = alert.project.alerts.filter(rule=alert.rule, device=alert.device, **{field: key})
+    return alike.filter(Q(build__in=builds) | Q(first_build__in=builds))

@@ -3,6 +3,7 @@
 from django.db.models import Q
 from msgspec.structs import replace
 
+from collectors.rules.tally import NO_VERDICT, has_no_verdict
 from dashboard.forges.client import State, Status
 from dashboard.forges.models import Forge
 from dashboard.forges.outbox import status_row, want_status, wanted_status
@@ -35,7 +36,9 @@ def show_commit(forge: Forge, commit: Commit, is_tip: bool) -> None:
     ):
         return
     summaries = commit.runs.filter(is_current=True).order_by("build").values_list("summary", flat=True)
-    description = "Measuring" if commit.status == "pending" else commit.problem or "; ".join(summaries)
+    lead = f"{NO_VERDICT}: " * has_no_verdict(commit.status, commit.kernels_judged) + commit.coverage
+    result = commit.problem or "; ".join(filter(None, (lead, *summaries)))
+    description = "Measuring" if commit.status == "pending" else result
     status = Status(
         sha=commit.sha,
         context=BRANCH_CONTEXT,

@@ -81,7 +81,9 @@ def blame_alerts(project: Project, commits: list[Commit]) -> None:
     alerts = alerts.filter(
         Q(first_commit__in=commits) | Q(last_good_commit__in=commits) | Q(cause="checking")
     )
-    for (commit_id, build), own in group_by(alerts, lambda it: (it.first_commit_id, it.build)).items():
+    for (commit_id, build), own in group_by(
+        alerts, lambda it: (it.first_commit_id, it.build_at_first)
+    ).items():
         if run := Run.objects.filter(commit=commit_id, build=build, is_current=True).first():
             _note_blame(own, blame(run))
 

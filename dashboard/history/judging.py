@@ -1,16 +1,15 @@
 """Judge stored runs. Runs arrive in any order, so one is judged again whenever its base changes."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 import msgspec
-from django.db.models import Exists, OuterRef
 
 from collectors.report import Report
 from collectors.rules.findings import Status, plural, worst
 from collectors.rules.judge import Verdict, counterparts, judge
 from collectors.rules.policy import unused_entries
 from dashboard.alerts.episodes import failures_of
+from dashboard.history.bases import complete_run, find_base, nearest_runs_after
 from dashboard.history.changes import KernelChange, store_changes, table_changes
 from dashboard.history.models import Change, Run
 from dashboard.history.points import points_by_key
@@ -18,6 +17,8 @@ from dashboard.history.storage import assessment_of, load_config
 from dashboard.history.tables import store_table, table_of
 from dashboard.jobs.models import Job
 from dashboard.projects.models import Commit
+
+__all__ = ["complete_run", "find_base", "judge_run", "latest_run", "rejudge_after", "update_status"]
 
 
 def judge_run(run: Run, report: Report | None = None) -> None:
@@ -32,7 +33,7 @@ def judge_run(run: Run, report: Report | None = None) -> None:
     verdict = judge(head, base, pairs, is_fork=not run.job.is_trusted)
     earlier = table_of(run.base) if run.base else {}
     table = points_by_key(head, (base, earlier) if base else None)
-    store_table(run, table, like=run.base or latest_run(run))
+    store_table(run, table, like=run.base or latest_run(run), tally=verdict.coverage.overall)
     # A kernel that an incomplete run lacks is not removed, so such a run records no changes.
     changes = []
     if base and run.is_complete:
@@ -46,10 +47,6 @@ def judge_run(run: Run, report: Report | None = None) -> None:
     update_status(run.commit)
 
 
-def complete_run(commit: Commit, build: str) -> Run | None:
-    return commit.runs.filter(build=build, is_current=True, is_complete=True).select_related("job").first()
-
-
 def latest_run(run: Run) -> Run | None:
     """Of the same project and build. With no base, it is the likeliest to be like this one."""
     others = Run.objects.filter(commit__project=run.commit.project_id, build=run.build, is_complete=True)
@@ -58,25 +55,10 @@ def latest_run(run: Run) -> Run | None:
 
 def rejudge_after(commit: Commit, build: str) -> None:
     """Judge again each later run whose base has changed, now that this commit's run has."""
-    for run in _nearest_runs_after(commit, build):
-        base = find_base(run.commit, build)
+    for run in nearest_runs_after(commit, build):
+        base = find_base(run.commit, run.build)
         if run.base_id != (base and base.pk):
             judge_run(run)
-
-
-def find_base(commit: Commit, build: str) -> Run | None:
-    """The nearest ancestor's complete run."""
-    runs = Run.objects.filter(build=build, is_current=True, is_complete=True).select_related("job")
-    while not commit.on_branch and commit.parent:
-        commit = commit.parent
-        if run := runs.filter(commit=commit).first():
-            return run
-    if not commit.on_branch:
-        return None
-    # Asked of the commits, whose index gives them in order, so that it stops at the first.
-    earlier = Commit.objects.filter(project=commit.project_id, on_branch=True, depth__lt=commit.depth)
-    nearest = earlier.filter(Exists(runs.filter(commit=OuterRef("pk")))).order_by("-depth").first()
-    return complete_run(nearest, build) if nearest else None
 
 
 def update_status(commit: Commit) -> None:
@@ -94,21 +76,18 @@ def update_status(commit: Commit) -> None:
         )
         commit.status = worst([*statuses, *(finding.severity for finding in findings)])
     commit.config_findings = msgspec.to_builtins(findings)
+    commit.kernels_judged, commit.kernels_to_judge = _coverage(runs)
     commit.is_unsettled = True
-    commit.save(update_fields=["status", "config_findings", "is_unsettled"])
+    commit.save(
+        update_fields=["status", "config_findings", "kernels_judged", "kernels_to_judge", "is_unsettled"]
+    )
 
 
-def _nearest_runs_after(commit: Commit, build: str) -> Iterator[Run]:
-    """Down each line of descendants, as far as the first complete run."""
-    frontier = [commit.pk]
-    while frontier:
-        children = list(Commit.objects.filter(parent__in=frontier).values_list("pk", flat=True))
-        runs = list(
-            Run.objects.filter(commit__in=children, build=build, is_current=True).select_related("job")
-        )
-        yield from runs
-        settled = {run.commit_id for run in runs if run.is_complete}
-        frontier = [child for child in children if child not in settled]
+def _coverage(runs: list[Run]) -> tuple[int | None, int | None]:
+    counts = [(run.kernels_judged, run.kernels_to_judge) for run in runs]
+    if not counts or any(judged is None for judged, _ in counts):
+        return None, None
+    return sum(judged or 0 for judged, _ in counts), sum(total or 0 for _, total in counts)
 
 
 def _summary(verdict: Verdict, changes: list[KernelChange], has_base: bool) -> str:

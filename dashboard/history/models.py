@@ -1,6 +1,6 @@
 import hashlib
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import zstandard
@@ -104,6 +104,15 @@ class Run(models.Model):
 
     def __str__(self) -> str:
         return f"{self.commit} ({self.build})"
+
+    @property
+    def kernels_judged(self) -> int | None:
+        """None if a release that did not count has judged it."""
+        return cast(int | None, self.counts.get("judged"))
+
+    @property
+    def kernels_to_judge(self) -> int | None:
+        return cast(int | None, self.counts.get("to_judge"))
 
     @property
     def verdict(self) -> Verdict:

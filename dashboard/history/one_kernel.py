@@ -8,7 +8,6 @@ from collectors.kernels import Kernel
 from collectors.launches.observed import Observed
 from collectors.report import Report
 from collectors.rules.assess import Assessment, assess
-from collectors.rules.coverage import unlaunched_keys
 from collectors.rules.judge import with_base_trace
 from collectors.rules.standing import Standing
 from dashboard.history.columns import Columns, kernels_of
@@ -19,10 +18,6 @@ from dashboard.history.storage import build_of, columns_of, load_config
 class OneKernel(NamedTuple):
     copy: Kernel
     standings: list[Standing]  # the most urgent first, with any launches that the base lends
-
-
-def is_unlaunched(run: Run, key: str) -> bool:
-    return key in unlaunched_keys(_narrowed(*columns_of(run), key))
 
 
 def one_kernel(run: Run, key: str) -> OneKernel:
@@ -64,6 +59,9 @@ def _narrowed(report: Report, columns: Columns, key: str) -> Report:
             if not indexes.isdisjoint(it.kernels)
         ],
         unlaunched=list(moved(tuple(report.unlaunched))),
+        omissions=replace(
+            report.omissions, unread_kernels=list(moved(tuple(report.omissions.unread_kernels)))
+        ),
         outcomes=[replace(it, kernel=kept[it.kernel]) for it in report.outcomes if it.kernel in kept],
         trace=report.trace and replace(report.trace, launches=own(report.trace.launches)),
         simulations=[replace(it, launches=own(it.launches)) for it in report.simulations],

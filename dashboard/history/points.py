@@ -10,7 +10,8 @@ from collectors.hardware.nvidia import MAX_REGISTERS
 from collectors.hardware.words import words_for
 from collectors.rules.assess import Assessment
 from collectors.rules.change.near_limit import BAND_REGISTERS
-from collectors.rules.standing import REFUSALS, Result, Standing
+from collectors.rules.standing import REFUSALS, Result, Standing, room
+from collectors.rules.unjudged import Judgement, Reason, judgement_of
 
 # Each figure's field, its name, how to show its absence, and whether more of it is worse.
 _FIGURES = (
@@ -24,6 +25,7 @@ _FIGURES = (
     ("occupancy_percent", "occupancy %", "unknown", False),
     ("largest_input", "largest input", "no limit known", False),
 )
+_REASONS_BY_RESULT: dict[Result, Reason] = {"no known launch": "no-launch", "partly known": "block"}
 _read_figures = attrgetter(*(it[0] for it in _FIGURES))
 _MORE_IS_WORSE = tuple(it[3] for it in _FIGURES)
 
@@ -49,6 +51,17 @@ class Point(msgspec.Struct, frozen=True, array_like=True, gc=False):
     register_cap: int | None = None  # only where no bound gives it
     input: str | None = None  # the one with the lowest limit
     largest_input: int | None = None
+    reason: Reason | None = None
+
+    @property
+    def why_unjudged(self) -> Reason | None:
+        """A point that an earlier release stored has only its result to go by."""
+        return self.reason or _REASONS_BY_RESULT.get(self.result)
+
+    @property
+    def judgement(self) -> Judgement | None:
+        """None for a stub."""
+        return None if self.result == "stub" else judgement_of(self.why_unjudged, self.block is not None)
 
     @property
     def figures(self) -> tuple[object, ...]:
@@ -86,10 +99,10 @@ class Point(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def urgency(self) -> int:
-        """A sort key: refused first, then closest to refusal, then the most registers."""
+        """A sort key: refused first, then by `room`, then the most registers."""
         # One number sorts several times as fast as a tuple.
-        headroom = 1000 if self.block is None else self.register_limit - self.registers
-        return (headroom - 4000 * (self.result in REFUSALS)) * 4096 - self.registers
+        rank = room(self.headroom, self.why_unjudged, self.max_block)
+        return (rank - 4000 * (self.result in REFUSALS)) * 4096 - self.registers
 
 
 Table = dict[str, dict[str, Point]]  # by key, then by device
@@ -125,6 +138,7 @@ def point_of(standing: Standing) -> Point:
         register_cap=None if kernel.launch_bound else kernel.register_cap,
         input=lowest.input if lowest else None,
         largest_input=lowest.largest if lowest else None,
+        reason=standing.reason,
     )
 
 
@@ -135,7 +149,9 @@ def points_by_key(assessment: Assessment, like: tuple[Assessment, Table] | None 
     for where, standing in assessment.standings.items():
         key, device = where
         earlier = table[key].get(device) if standings.get(where) is standing else None
-        points[key][device] = earlier or point_of(standing)
+        # An earlier release may have stored the table, by its own rules.
+        is_current = earlier and (earlier.result, earlier.reason) == (standing.result, standing.reason)
+        points[key][device] = earlier if earlier and is_current else point_of(standing)
     return points
 
 

@@ -15,6 +15,7 @@ SHOWN: dict[str, tuple[str, Callable[[Point], bool]]] = {
     "near": ("Near the limit", attrgetter("is_near_limit")),
     "spilling": ("Spilling", lambda point: bool(point.spill_bytes)),
     "unknown": ("No known launch", lambda point: point.block is None),
+    "unjudged": ("Not judged", lambda point: point.why_unjudged is not None),
 }
 SORTS = (
     "name",

@@ -22,7 +22,8 @@ def settle(project: Project, is_rewritten: bool = False) -> None:
         plan_controls(commits)
         depths = [commit.depth for commit in commits if commit.on_branch]
         if depths or is_rewritten:
-            reconcile_alerts(project, since_depth=None if is_rewritten else depths[0])
+            changed = [commit.depth for commit in commits] if is_rewritten else depths
+            reconcile_alerts(project, min(changed, default=None), is_rewritten)
             blame_alerts(project, commits)
             bisect(project)
         if forge := project.connected_forge:

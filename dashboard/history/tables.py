@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import msgspec
 
+from collectors.rules.tally import Tally
 from dashboard.history.models import Blob, ChangedKey, Run, key_digest
 from dashboard.history.points import Point, Table, points_by_key
 from dashboard.history.storage import assessment_of
@@ -19,11 +20,16 @@ class Counts(msgspec.Struct):
     spilling: int = 0
     near_limit: int = 0
     refused: int = 0
+    judged: int | None = None  # see Run.kernels_judged
+    to_judge: int | None = None
 
 
-def store_table(run: Run, table: Table, like: Run | None) -> None:
+def store_table(run: Run, table: Table, like: Run | None, tally: Tally | None = None) -> None:
     run.table_id = Blob.store(msgspec.msgpack.encode(table), like.table_id if like else None)
-    run.counts = msgspec.to_builtins(_counts(table))
+    counts = _counts(table)
+    if tally:
+        counts.judged, counts.to_judge = tally.judged, tally.total
+    run.counts = msgspec.to_builtins(counts)
 
 
 def table_of(run: Run) -> Table:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
+from dashboard.history.gaps import unbuilt
 from dashboard.history.models import LOSES_ITS_KEY, Change, Run, key_digest
 from dashboard.history.points import Point
 from dashboard.projects.models import Commit
@@ -12,6 +13,7 @@ from dashboard.projects.models import Commit
 MAX_SAMPLES_EACH_WAY = 2000
 DEFAULT_REACH = 100
 
+_MAX_TRAILING_GAPS = 20
 _COMMIT_FIELDS = ("project", "sha", "subject", "depth", "on_branch")
 
 
@@ -23,6 +25,7 @@ class Sample(NamedTuple):
     change: Change | None  # what this commit did to the kernel
     run_id: int
     toolchain_digest: str = ""
+    is_gap: bool = False  # the commit did not build
 
 
 def timeline(anchor: Run, key: str, points: dict[str, Point], reach: int = DEFAULT_REACH) -> list[Sample]:
@@ -43,6 +46,23 @@ def timeline(anchor: Run, key: str, points: dict[str, Point], reach: int = DEFAU
         if not key:
             break
     return samples
+
+
+def with_gaps(samples: list[Sample], build: str) -> list[Sample]:
+    """With one for each commit of the branch that did not build, among them or right after them."""
+    on_branch = {it.commit.depth: it for it in samples if it.commit.on_branch}
+    if not on_branch:
+        return samples
+    first, last = min(on_branch), max(on_branch)
+    commits = (
+        samples[0].commit.project.branch_commits().filter(depth__range=(first, last + _MAX_TRAILING_GAPS))
+    )
+    every, has_end = list(samples), samples[-1].commit.on_branch and bool(samples[-1].key)
+    for commit in unbuilt(commits, build).reverse()[:MAX_SAMPLES_EACH_WAY]:
+        if commit.depth < last or (has_end and commit.depth == last + 1):
+            last = max(last, commit.depth)
+            every += [Sample(commit, "", "", {}, None, 0, is_gap=True)] * (commit.depth not in on_branch)
+    return sorted(every, key=lambda it: it.commit.depth)
 
 
 def _sample(run: Run, key: str, points: dict[str, Point], change: Change | None) -> Sample:
@@ -76,6 +96,12 @@ def _line(anchor: Run, reach: int) -> tuple[list[Run], list[Run]]:
             commit__in=_nearest(oldest, "-depth", depth__lt=oldest.commit.depth)[: reach - len(earlier)]
         )
         earlier += before.order_by("-commit__depth")
+    # Before a change of its name, the build's runs are found under the old one.
+    oldest = earlier[-1] if earlier else anchor
+    renamed = Run.objects.filter(pk=oldest.base_id).exclude(build=anchor.build).select_related("commit")
+    if len(earlier) < reach and oldest.base_id and (base := renamed.first()):
+        base.commit.project = anchor.commit.project
+        earlier += [base, *_line(base, reach - len(earlier) - 1)[0]]
     if anchor.commit.on_branch:
         after = branch.filter(
             commit__in=_nearest(anchor, "depth", depth__gt=anchor.commit.depth)[: reach // 2]

@@ -9,6 +9,7 @@ def recent_runs(run: Run) -> list[Run]:
     runs = Run.objects.filter(commit__in=commits, build=run.build, is_current=True, is_complete=True)
     fields = (
         "commit__sha",
+        "commit__depth",
         "build",
         "status",
         "toolchain",

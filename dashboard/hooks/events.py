@@ -27,7 +27,13 @@ def alerts_changed(project: Project, kind: str, groups: list[Group], by: str = "
         "by": by or None,
         "reason": reason or None,
     }
-    headline = f"{project}: {kind}" + (f" by {by}" if by else "") + (f" ({reason})" if reason else "")
+    endings = ", ".join(dict.fromkeys(it.lead.ending for it in groups if it.lead.ending))
+    headline = (
+        f"{project}: {kind}"
+        + (f" as {endings}" if endings else "")
+        + (f" by {by}" if by else "")
+        + (f" ({reason})" if reason else "")
+    )
     lines = [Line(it.title, site_url() + it.lead.get_absolute_url(), it.lead.message) for it in shown]
     _emit(project, project.hooks.all(), f"alerts.{kind}", data, headline, lines, topics_of(groups))
 
@@ -71,6 +77,7 @@ def _group(group: Group) -> dict[str, object]:
         "cause": lead.cause or None,
         "first_sha": lead.first_commit.sha,
         "fix_sha": lead.fix_commit and lead.fix_commit.sha,
+        "ending": lead.ending or None,
         "alert_ids": [alert.pk for alert in group.alerts[:_MAX_IDS]],
         "url": site_url() + lead.get_absolute_url(),
     }

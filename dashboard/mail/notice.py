@@ -11,7 +11,9 @@ from collectors.output.columns import printable, shorten
 from collectors.rules.findings import plural
 from dashboard.alerts.authors import is_cause_certain, merged_authors
 from dashboard.alerts.groups import Group, topics_of
+from dashboard.alerts.models import Alert
 from dashboard.alerts.relapses import earlier_alert
+from dashboard.history.gaps import gap_between
 from dashboard.history.models import Run
 from dashboard.jobs.models import Batch, Job
 from dashboard.projects.models import Commit, Project
@@ -45,6 +47,13 @@ class Notice(msgspec.Struct, kw_only=True):
     warnings: list[Item]
     unlisted: int = 0
     topics: list[str] = []
+    removed: list[Item] = []
+    waived: list[Item] = []
+
+    @property
+    def items(self) -> list[Item]:
+        """Those of alerts."""
+        return [*self.failing, *self.fixed, *self.removed, *self.waived]
 
 
 def notice_of(
@@ -55,6 +64,8 @@ def notice_of(
     warned: list[Run],
     advice_jobs: dict[tuple[int, str], int],
 ) -> Notice:
+    """`fixed` are all that have ended, in whatever way."""
+    ended = group_by(fixed[:MAX_ITEMS], lambda it: it.lead.ending or Alert.Ending.FIXED)
     is_backfill = batch is not None and batch.kind == Batch.Kind.BACKFILL
     answered = [*(it.lead for it in fixed), *(earlier_alert(it.lead) for it in failing[:MAX_ITEMS])]
     return Notice(
@@ -63,7 +74,9 @@ def notice_of(
         references=list(dict.fromkeys(it.thread_id for it in answered if it and it.thread_id))[:10],
         is_backfill=is_backfill,
         failing=[_failing(it, is_backfill, advice_jobs) for it in failing[:MAX_ITEMS]],
-        fixed=[_fixed(it) for it in fixed[:MAX_ITEMS]],
+        fixed=[_ended(it) for it in ended.get(Alert.Ending.FIXED, [])],
+        removed=[_ended(it) for it in ended.get(Alert.Ending.REMOVED, [])],
+        waived=[_ended(it) for it in ended.get(Alert.Ending.WAIVED, [])],
         warnings=[item for run in warned for item in _warnings(run)][:MAX_ITEMS],
         topics=topics_of([*failing, *fixed]),
         unlisted=sum(len(groups[MAX_ITEMS:]) for groups in (failing, fixed)),
@@ -85,7 +98,9 @@ def listing(names: list[str]) -> str:
 
 def _subject(project: Project, is_backfill: bool, failing: list[Group], fixed: list[Group]) -> str:
     if not failing:
-        return f"[{project}] Fixed: {_kernels(fixed)} ({_rules(fixed)})" if fixed else ""
+        endings = group_by(fixed, lambda it: (it.lead.ending or Alert.Ending.FIXED).capitalize())
+        parts = [f"{word}: {_kernels(own)} ({_rules(own)})" for word, own in sorted(endings.items())]
+        return f"[{project}] {'; '.join(parts)}" if fixed else ""
     kernels = _kernels(failing)
     if is_backfill:
         return f"[{project}] History measured, {plural(len(failing), 'alert')} open: {kernels}"
@@ -106,9 +121,9 @@ def _rules(groups: list[Group]) -> str:
 def _failing(group: Group, is_backfill: bool, advice_jobs: dict[tuple[int, str], int]) -> Item:
     lead, earlier = group.lead, earlier_alert(group.lead)
     merged = listing([it.name for it in merged_authors(group)]) if is_cause_certain(group) else ""
-    doubt = {0: "That is the oldest commit measured, so the cause may be older.", 1: ""}.get(
-        group.suspects,
-        f"The cause may also be one of the {group.suspects - 1:,} before it, which gave no result.",
+    gap = gap_between(lead.last_good_commit, lead.first_commit)
+    doubt = (
+        str(gap or "") if group.suspects else "That is the oldest commit measured, so the cause may be older."
     )
     facts = [
         ("Rule", f"{lead.rule} ({lead.evidence}), in build {lead.build}"),
@@ -118,7 +133,9 @@ def _failing(group: Group, is_backfill: bool, advice_jobs: dict[tuple[int, str],
         ("", merged and f"It merges commits by {merged}."),
         (
             "Again",
-            f"{earlier.fix_commit} had fixed it: {site_url()}{earlier.get_absolute_url()}" if earlier else "",
+            f"{earlier.fix_commit} had {earlier.ending} it: {site_url()}{earlier.get_absolute_url()}"
+            if earlier
+            else "",
         ),
         ("Cause", lead.cause_note),
         ("Commit", site_url() + lead.first_commit.get_absolute_url()),
@@ -129,9 +146,15 @@ def _failing(group: Group, is_backfill: bool, advice_jobs: dict[tuple[int, str],
     return item
 
 
-def _fixed(group: Group) -> Item:
+def _ended(group: Group) -> Item:
     fix, event = group.lead.fix_commit, group.lead.events.order_by("-pk").first()
-    item = _item(group, [("Fixed", _described(fix) if fix else event.reason if event else "")])
+    label = (group.lead.ending or Alert.Ending.FIXED).capitalize()
+    how = (
+        [(label, _described(fix)), ("", group.lead.ending_note)]
+        if fix
+        else [(label, event.reason if event else "")]
+    )
+    item = _item(group, how)
     item.message, item.authors = (
         f"It had failed {group.lead.rule} since {group.lead.first_commit}.",
         _authors(group),

@@ -19,7 +19,7 @@ WAIT_FOR_ADVICE = timedelta(minutes=5)
 
 
 def send_notice(project: Project, notice: Notice) -> None:
-    authors = [address for item in (*notice.failing, *notice.fixed) for address in item.authors]
+    authors = [address for item in notice.items for address in item.authors]
     is_held = _awaits_advice(notice)
     release_held(project, before=notice)
     # With nobody to tell, it is still kept for the site's own list.

@@ -9,6 +9,7 @@ from dashboard.alerts.groups import find_alert, find_alerts, group_of, groups_of
 from dashboard.alerts.models import AlertEvent
 from dashboard.alerts.relapses import earlier_alert, relapse_of
 from dashboard.forges.links import commit_link
+from dashboard.history.gaps import gap_between
 from dashboard.jobs.later import ADVISABLE, alert_advice
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.guards import ACT, ProjectVisit, project_page
@@ -70,6 +71,7 @@ def alert(visit: ProjectVisit, alert_id: str) -> HttpResponse:
         forge_link=commit_link(visit.project, lead.first_commit.sha),
         page=page_of(visit, group.alerts),
         events=[(own[0], len(own)) for own in alike.values()],
+        gap=gap_between(lead.last_good_commit, lead.first_commit),
         earlier=earlier_alert(lead),
         relapse=relapse_of(lead),
         advice=advice,

@@ -2,8 +2,10 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
+from collectors.rules.tally import NO_VERDICT, has_no_verdict
 from dashboard.pages.guards import ProjectVisit, project_page
 
+_CHARACTER_PIXELS, _PADDING_PIXELS = 6, 14
 _LOOKS = {
     "pass": ("passing", "#1a7f37"),
     "warn": ("warning", "#9a6700"),
@@ -20,4 +22,9 @@ def badge(visit: ProjectVisit) -> HttpResponse:
     """The state of the branch's tip."""
     tip = visit.project.branch_commits().first()
     label, colour = _LOOKS[tip.status if tip else None]
-    return render(visit.request, "dashboard/badge.svg", {"label": label, "colour": colour}, "image/svg+xml")
+    if tip and has_no_verdict(tip.status, tip.kernels_judged):
+        label, colour = NO_VERDICT.lower(), _LOOKS[None][1]
+    coverage = tip.coverage if tip and tip.status != "pending" else ""
+    extra = len(coverage) * _CHARACTER_PIXELS + _PADDING_PIXELS if coverage else 0
+    context = {"label": label, "colour": colour, "coverage": coverage, "extra": extra, "middle": extra // 2}
+    return render(visit.request, "dashboard/badge.svg", context, "image/svg+xml")

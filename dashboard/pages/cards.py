@@ -11,6 +11,7 @@ from collectors.identity.names import template_of
 from collectors.rules.findings import Finding
 from dashboard.alerts.models import Alert
 from dashboard.history.blame import blame
+from dashboard.history.gaps import Gap, gap_between
 from dashboard.history.models import Run
 from dashboard.history.points import Difference, differences
 from dashboard.jobs.later import ADVISABLE, advice_for, advice_of, alert_advice, latest_job
@@ -30,6 +31,7 @@ class Card:
     advice_job: Job | None = None
     alert: Alert | None = None
     cause: str = ""
+    gap: Gap | None = None  # before its alert's first commit
     shift: list[Difference] = field(default_factory=list)
 
     @property
@@ -84,12 +86,14 @@ def add_history(cards: list[Card], run: Run) -> None:
             card.cause = found.of(finding.rule, finding.subject, finding.device)[1]
         if commit.on_branch and finding.severity == "fail":
             alerts = commit.project.alerts.filter(
-                build=run.build, rule=finding.rule, device=finding.device or ""
+                Q(build=run.build) | Q(first_build=run.build), rule=finding.rule, device=finding.device or ""
             )
             spanning = alerts.filter(
                 first_commit__depth__lte=commit.depth, last_commit__depth__gte=commit.depth
             )
             named = spanning.filter(Q(subject=finding.subject) | Q(first_subject=finding.subject))
-            card.alert = named.select_related("first_commit__project").first()
+            card.alert = named.select_related("first_commit__project", "last_good_commit").first()
+        if card.alert and card.alert.cause != "toolchain":
+            card.gap = gap_between(card.alert.last_good_commit, card.alert.first_commit)
         if card.alert and not card.advice:
             card.advice = alert_advice(card.alert)[1]

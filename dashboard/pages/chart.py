@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 from django.contrib.staticfiles import finders
@@ -31,6 +32,8 @@ def register_chart(samples: list[Sample], current: Commit, words: Words) -> dict
     devices = dict.fromkeys(device for sample in reversed(samples) for device in sample.points)
     # Devices with the same history would hide each other, so they share a line.
     series = group_by(devices, lambda it: tuple(sample.points.get(it) for sample in samples))
+    built = [it for it in samples if not it.is_gap]
+    upgrades = {after.commit.pk for before, after in pairwise(built) if _is_new_toolchain(before, after)}
     return {
         "registers": words.registers,
         "threads": words.threads,
@@ -41,9 +44,10 @@ def register_chart(samples: list[Sample], current: Commit, words: Words) -> dict
                 "subject": shorten(sample.commit.subject, 70),
                 "url": url.replace(current.sha, sample.commit.sha),
                 "toolchain": sample.toolchain,
-                "isNewToolchain": _is_new_toolchain(before, sample),
+                "isNewToolchain": sample.commit.pk in upgrades,
+                "isGap": sample.is_gap,
             }
-            for before, sample in zip([samples[0], *samples], samples, strict=False)
+            for sample in samples
         ],
         "devices": [
             {"name": ", ".join(names), "points": [_point(sample.points.get(names[0])) for sample in samples]}

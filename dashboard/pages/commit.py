@@ -7,7 +7,9 @@ from dashboard.forges.links import commit_link
 from dashboard.history.blame import differ, toolchain_change
 from dashboard.history.changes import read_changes
 from dashboard.history.compare import ranked
+from dashboard.history.gaps import gap_between
 from dashboard.history.models import Blob, Change, Run
+from dashboard.history.unjudged import unjudged_in
 from dashboard.jobs import actions
 from dashboard.jobs.later import ask_for_advice
 from dashboard.jobs.models import Job
@@ -101,6 +103,8 @@ def _build(run: Run) -> dict[str, object]:
         "more_cards": len(cards[MAX_CARDS:]),
         "changes": [change_row(it, it.direction) for it in worst],
         "change_count": changes.count(),
+        "gap": gap_between(run.base.commit, run.commit) if run.base and run.is_complete else None,
+        "unjudged": unjudged_in(run),
         "toolchain_change": toolchain_change(run.base, run) if run.base and has_new_toolchain else "",
         "config": Blob.load(run.job.config_id).decode(),
         "log": "\n".join(line[:2000] for line in lines[-_LOG_LINES:]),

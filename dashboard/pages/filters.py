@@ -1,6 +1,7 @@
 """Template filters and tags."""
 
 from functools import lru_cache
+from typing import Any
 from urllib.parse import urlencode
 
 from django import template
@@ -9,6 +10,8 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from collectors.output.columns import short_name, shorten
+from collectors.rules.tally import NO_VERDICT, has_no_verdict
+from collectors.rules.unjudged import reason_text
 from dashboard.forges.links import source_link
 from dashboard.history.models import key_digest
 from dashboard.history.points import Point
@@ -17,6 +20,7 @@ from dashboard.projects.models import Commit
 register = template.Library()
 register.filter("shorten", shorten)
 register.filter("short_name", short_name)
+register.filter("reason_text", reason_text)
 
 _STATUS_LABELS = {
     "pass": "Passed",
@@ -35,6 +39,14 @@ def status_label(status: str) -> str:
 @register.filter
 def status_pill(status: str) -> SafeString:
     return format_html('<span class="status {}">{}</span>', status, _STATUS_LABELS[status])
+
+
+@register.filter
+def verdict_pill(item: Any) -> SafeString:
+    """For a commit, a run or a pull request. Where no kernel is judged, a pass does not read as one."""
+    if has_no_verdict(item.status, item.kernels_judged):
+        return format_html('<span class="status unjudged">{}</span>', NO_VERDICT)
+    return status_pill(item.status)
 
 
 @register.filter

@@ -1,15 +1,22 @@
+from collections.abc import Iterator
+
 from django.http import HttpResponse
 
+from collectors.config.model import Build
 from collectors.errors import ConfigError
 from collectors.hardware.words import words_for
+from collectors.identity.keys import group_by
 from collectors.identity.names import kernel_parameters
+from collectors.rules.standing import Standing
+from collectors.rules.unjudged import reason_text, step_text
 from dashboard.accounts.roles import Role
+from dashboard.history.gaps import MAX_NAMED, Gap
 from dashboard.history.models import Change
-from dashboard.history.one_kernel import is_unlaunched, one_kernel
+from dashboard.history.one_kernel import one_kernel
 from dashboard.history.search import KernelRow
 from dashboard.history.storage import build_of
 from dashboard.history.tables import table_of
-from dashboard.history.timeline import DEFAULT_REACH, MAX_SAMPLES_EACH_WAY, timeline
+from dashboard.history.timeline import DEFAULT_REACH, MAX_SAMPLES_EACH_WAY, Sample, timeline, with_gaps
 from dashboard.jobs.later import ask_for_tuning, latest_tuning, tuning_of
 from dashboard.pages.cards import add_history, cards_of
 from dashboard.pages.chart import plotly_style_ids, register_chart
@@ -20,7 +27,8 @@ from dashboard.pages.guards import ACT, ProjectVisit, project_page
 from dashboard.pages.launches import launch_rows, limit_rows
 from dashboard.pages.lookup import find_kernel
 from dashboard.pages.occupancy import next_cliff, occupancy_chart
-from dashboard.pages.rows import by_vendor, change_row
+from dashboard.pages.rows import ChangeRow, by_vendor, change_row
+from dashboard.projects.models import Commit
 from dashboard.records.kernels import SampleRecord, sample_records
 
 
@@ -38,7 +46,8 @@ def kernel(visit: ProjectVisit, digest: str) -> HttpResponse:
     cards = cards_of([finding for finding in run.verdict.findings if finding.key == key], run)
     add_history(cards, run)
     job = latest_tuning(run, key)
-    chart = register_chart(samples, run.commit, words_for(copy.arch))
+    line = with_gaps(samples, run.build)
+    chart = register_chart(line, run.commit, words_for(copy.arch))
     return visit.render(
         "kernel",
         tab="kernels",
@@ -53,7 +62,6 @@ def kernel(visit: ProjectVisit, digest: str) -> HttpResponse:
         launches=launch_rows(standings),
         input_limits=limit_rows(standings),
         had_input_limit=any(point.largest_input for sample in samples for point in sample.points.values()),
-        is_unlaunched=not any(it.known for it in standings) and is_unlaunched(run, key),
         has_stub=len(real) < len(standings),
         amd_copies=[standing for standing in standings if standing.kernel.is_amd],
         chart={**chart, "occupancy": chosen and occupancy_chart(chosen), "tuning": job and job.result},
@@ -62,11 +70,8 @@ def kernel(visit: ProjectVisit, digest: str) -> HttpResponse:
         chosen=chosen,
         cliff=chosen and next_cliff(chosen),
         devices=[it.device.name for it in real],
-        changes=[
-            (it.commit, change_row(it.change))
-            for it in reversed(samples)
-            if it.change and it.change.kind != Change.Kind.OUTCOME
-        ],
+        changes=list(_changes(line))[::-1],
+        unjudged=_unjudged(real, build_of(run)),
         samples=len(samples),
         further=min(5 * reach, MAX_SAMPLES_EACH_WAY)
         if reach < min(len(samples), MAX_SAMPLES_EACH_WAY)
@@ -84,6 +89,37 @@ def tune(visit: ProjectVisit, digest: str) -> HttpResponse:
     return visit.done(
         "A worker with a GPU will time the candidates.", f"{kernel_url(run.commit, run.build, key)}#tuning"
     )
+
+
+def _changes(line: list[Sample]) -> Iterator[tuple[Commit, ChangeRow, Gap | None]]:
+    """Each with the commits before it that gave no result."""
+    previous, unbuilt = None, list[Commit]()
+    for sample in line:
+        if sample.is_gap:
+            unbuilt.insert(0, sample.commit)
+            continue
+        if sample.change and sample.change.kind != Change.Kind.OUTCOME:
+            size = sample.commit.depth - previous.depth - 1 if previous else 0
+            yield (
+                sample.commit,
+                change_row(sample.change),
+                Gap(size, unbuilt[:MAX_NAMED]) if size > 0 else None,
+            )
+        previous, unbuilt = sample.commit, []
+
+
+def _unjudged(standings: list[Standing], build: Build) -> list[tuple[str, str, str]]:
+    """How it stands on which devices, why, and the step."""
+    groups = group_by(standings, lambda it: (it.judgement, it.reason))
+    return [
+        (
+            f"{judgement} on {', '.join(it.device.name for it in own)}",
+            reason_text(reason),
+            step_text(reason, build),
+        )
+        for (judgement, reason), own in groups.items()
+        if reason
+    ]
 
 
 def _reach(visit: ProjectVisit) -> int:

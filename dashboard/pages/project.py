@@ -13,8 +13,10 @@ from dashboard.history.search import KernelRow, tightest
 from dashboard.history.storage import build_of
 from dashboard.history.tables import Counts, counts_of, ranked_rows, table_of
 from dashboard.history.trends import recent_runs
+from dashboard.history.unjudged import unjudged_in
 from dashboard.jobs.models import Job
 from dashboard.pages.commit import live_jobs
+from dashboard.pages.coverage_chart import coverage_bars
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.guards import ProjectVisit, project_page
 from dashboard.pages.history import with_summaries
@@ -80,17 +82,22 @@ def _first_job(job: Job) -> dict[str, object]:
 
 def _figures(run: Run) -> dict[str, Any]:
     rows, table, counts = ranked_rows(run), table_of(run), counts_of(run)
+    # Only a kernel with a known block has headroom. Those at risk have a list of their own.
+    rows = sorted(rows, key=lambda row: row[2].block is None and not row[2].is_refused)
     keys = [row[0] for row in tightest(rows, _HEAT_ROWS)]
     # A listed device for which no kernel has code is in no row of the table, and must not go unseen.
     listed = [it.name for it in build_of(run).devices]
     devices = list(dict.fromkeys([*(device for key in keys for device in table[key]), *listed]))
     devices = devices[:_HEAT_COLUMNS]
-    series = [it.counts for it in recent_runs(run) if it.counts]
+    recent = recent_runs(run)
+    series = [it.counts for it in recent if it.counts]
     return {
         "run": run,
         "counts": counts,
         "coverage": run.verdict.coverage,
         "tables": by_vendor(KernelRow(*row) for row in tightest(rows, _TIGHTEST)),
+        "bars": coverage_bars(run, recent),
+        "unjudged": unjudged_in(run),
         "devices": devices,
         "heat": [(key, [_cell(table[key].get(device)) for device in devices]) for key in keys],
         "tiles": [

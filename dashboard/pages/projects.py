@@ -4,6 +4,7 @@ from django import forms
 from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 
+from collectors.rules.tally import coverage_text
 from dashboard.accounts.roles import Role
 from dashboard.alerts.groups import count_groups
 from dashboard.pages.export import export, wants_export
@@ -33,7 +34,10 @@ class _NewProject(forms.Form):
 @site_page(Role.PUBLIC)
 def projects(visit: Visit) -> HttpResponse:
     tip = Commit.objects.filter(project=OuterRef("pk"), on_branch=True).order_by("-depth")
-    of_tip = {name: Subquery(tip.values(name)[:1]) for name in ("status", "sha", "subject")}
+    of_tip = {
+        name: Subquery(tip.values(name)[:1])
+        for name in ("status", "sha", "subject", "kernels_judged", "kernels_to_judge")
+    }
     rows = visit.visitor.projects().annotate(**of_tip).order_by("slug")
     counts = count_groups(visit.visitor.projects())
     if wants_export(visit):
@@ -43,7 +47,10 @@ def projects(visit: Visit) -> HttpResponse:
             for it in rows
         )
         return export(visit, "projects", ProjectRecord, records)
-    return visit.render("projects", projects=[(it, counts[it.pk]) for it in rows])
+    return visit.render(
+        "projects",
+        projects=[(it, counts[it.pk], coverage_text(it.kernels_judged, it.kernels_to_judge)) for it in rows],
+    )
 
 
 @site_page(Role.ADMINISTRATOR, FORM)

@@ -6,6 +6,7 @@ from dashboard.forges.statuses import status_warning
 from dashboard.history.browsing import STATUSES
 from dashboard.history.compare import compare
 from dashboard.history.models import Run
+from dashboard.history.unjudged import unjudged_in
 from dashboard.pages.cards import MAX_CARDS, cards_of
 from dashboard.pages.commit import live_jobs
 from dashboard.pages.export import export, wants_export
@@ -84,4 +85,5 @@ def _build(result: BuildResult, run: Run, base: Run | None) -> dict[str, object]
         "excused": cards_of([it for it in result.verdict.findings if it.inherited or it.waived])[:MAX_CARDS],
         "changes": [change_row(it, it.direction) for it in changes[:_MAX_CHANGES]],
         "change_count": len(changes),
+        "unjudged": unjudged_in(run),
     }

@@ -9,6 +9,7 @@ from django.utils import timezone
 from collectors.checkouts.git import Login, find_commit, git, without_credentials
 from collectors.checkouts.mirror import Mirror, is_local
 from collectors.errors import ConfigError, GitError
+from collectors.rules.tally import coverage_text
 from dashboard.site.encryption import EncryptedField
 from workers.home import home
 
@@ -160,6 +161,9 @@ class Commit(models.Model):
     problem = models.TextField(blank=True)  # why it has no builds
     config_findings = models.JSONField(default=list)
     status = models.CharField(max_length=8, default="pending")
+    # Of its builds' kernels. Null until they are measured, or if a release that did not count measured them.
+    kernels_judged = models.PositiveIntegerField(null=True)
+    kernels_to_judge = models.PositiveIntegerField(null=True)
     trusted_sha = models.CharField(max_length=64, blank=True)  # for a fork's commit: its merge base
     is_unsettled = models.BooleanField(default=False)  # see history/settle.py
 
@@ -176,3 +180,8 @@ class Commit(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("commit", args=[self.project.slug, self.sha])
+
+    @property
+    def coverage(self) -> str:
+        """Such as "212 of 230 kernels judged"."""
+        return coverage_text(self.kernels_judged, self.kernels_to_judge)

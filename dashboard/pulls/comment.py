@@ -7,10 +7,13 @@ from collectors.hardware.words import words_for
 from collectors.identity.keys import group_by
 from collectors.identity.names import template_of
 from collectors.output.columns import shorten
-from collectors.output.markdown import code, escape
+from collectors.output.markdown import code, escape, unjudged_lines
 from collectors.rules.findings import Finding, plural
+from collectors.rules.tally import has_no_verdict
 from dashboard.forges.links import source_link
+from dashboard.history.models import Run
 from dashboard.history.points import differences
+from dashboard.history.unjudged import unjudged_in
 from dashboard.jobs.later import advice_for, advice_of, latest_job
 from dashboard.jobs.models import Job
 from dashboard.pulls.models import Pull
@@ -18,7 +21,7 @@ from dashboard.pulls.result import PullResult, Shift
 from workers.home import site_url
 
 _MAX_CHARACTERS = 60_000  # GitHub takes 65,536
-_MAX_GROUPS, _MAX_ROWS, _MAX_ITEMS = 20, 6, 20
+_MAX_GROUPS, _MAX_ROWS, _MAX_ITEMS, _MAX_REASONS = 20, 6, 20, 3
 _HEADINGS = {
     "fail": "this change breaks a launch or a limit",
     "warn": "no new failure, with warnings",
@@ -50,7 +53,7 @@ def comment_of(pull: Pull, result: PullResult) -> str:
         key=lambda group: group[0][0].severity != "fail",
     )
     top = [
-        f"### Boundwatch: {_HEADINGS[pull.status]}",
+        f"### Boundwatch: {_heading(pull, result)}",
         *(f"> **Error:** {escape(shorten(error, 1000))}" for error in result.errors[:5]),
         *_listed("**This pull request loosens the checks.** It", result.loosenings),
         *_listed(
@@ -58,7 +61,7 @@ def comment_of(pull: Pull, result: PullResult) -> str:
             result.ignored_loosenings,
         ),
     ]
-    sections, room = [], _MAX_CHARACTERS - sum(map(len, top)) - 8000
+    sections, room = [], _MAX_CHARACTERS - sum(map(len, top)) - 11_000
     for group in groups[:_MAX_GROUPS]:
         if (room := room - len(section := "\n".join(_section(pull, group)))) > 0:
             sections.append(section)
@@ -68,7 +71,27 @@ def comment_of(pull: Pull, result: PullResult) -> str:
     ][:5]
     against = f" against its merge base, {pull.base}" if pull.base else ""
     footer = f"Checked {pull.head}{against}. [The whole comparison]({site_url()}{pull.get_absolute_url()})"
-    return "\n\n".join([*top, *sections, *more, *notes, footer])
+    return "\n\n".join([*top, *sections, *more, *_coverage(result), *notes, footer])
+
+
+def _heading(pull: Pull, result: PullResult) -> str:
+    judged = result.tally.judged if result.tally else None
+    return (
+        "no verdict, since no kernel is judged"
+        if has_no_verdict(pull.status, judged)
+        else _HEADINGS[pull.status]
+    )
+
+
+def _coverage(result: PullResult) -> list[str]:
+    if not (tally := result.tally) or not tally.total:
+        return []
+    runs = (
+        Run.objects.filter(pk__in=[it.run_id for it in result.builds]).select_related("job").order_by("build")
+    )
+    groups = [group for run in runs for group in unjudged_in(run)] if tally.rest else []
+    lines = unjudged_lines(sorted(groups, key=lambda it: not it.kernels[0].is_at_risk)[:_MAX_REASONS])
+    return [f"**{tally}**{f'; {tally.rest}' if tally.rest else ''}.", *["\n".join(lines)] * bool(lines)]
 
 
 def _listed(lead: str, items: list[str]) -> list[str]:

@@ -7,13 +7,16 @@ from msgspec.structs import replace
 from collectors.config.loosening import loosenings
 from collectors.config.parse import parse_config
 from collectors.detect.files import commit_files
+from collectors.output.columns import shorten
 from collectors.rules.findings import Finding, Status, plural, worst
 from collectors.rules.judge import counterparts, judge
+from collectors.rules.tally import NO_VERDICT
 from dashboard.forges.outbox import want_comment
 from dashboard.forges.statuses import show_head
 from dashboard.history.blame import ask_for_control, control_run, differ, toolchain_change
 from dashboard.history.judging import complete_run, find_base
 from dashboard.history.models import Blob, Run
+from dashboard.history.renames import builds_of, earlier_name, renames
 from dashboard.history.storage import assessment_of
 from dashboard.history.tables import table_of
 from dashboard.hooks.events import pull_checked
@@ -71,7 +74,8 @@ def _result(pull: Pull) -> PullResult:
     if waiting := head.jobs.deciding().count():
         raise _Waiting(f"Measuring: {plural(waiting, 'build')} to go")
     # CI may never upload the base. If it does, this is judged again.
-    if base and base.jobs.deciding().filter(build__in=head.builds).exclude(state=Job.State.AWAITED).exists():
+    builds = list(renames(builds_of(base), builds_of(head)).values()) if base else []
+    if base and base.jobs.deciding().filter(build__in=builds).exclude(state=Job.State.AWAITED).exists():
         raise _Waiting(f"Measuring the merge base, {base}")
     runs = head.runs.filter(is_current=True).select_related("job__batch", "commit__project").order_by("build")
     result = PullResult(builds=[_build_result(pull, run) for run in runs])
@@ -148,6 +152,7 @@ def _build_result(pull: Pull, run: Run) -> BuildResult:
 def _base_run(pull: Pull, build: str) -> tuple[Run | None, str]:
     if not pull.base:
         return None, f"It shares no commit with {pull.target}, so every finding counts."
+    build = earlier_name(pull.base, pull.head, build)
     if run := complete_run(pull.base, build):
         return run, ""
     is_missing = (
@@ -179,12 +184,11 @@ def _status(result: PullResult) -> Status:
 
 def _summary(result: PullResult) -> str:
     failures, warnings = ([it for it in result.counted if it.severity == level] for level in ("fail", "warn"))
+    tally = result.tally
     if failures:
-        return (
-            f"{plural(len(failures), 'new failure')}: {failures[0].rule}, {failures[0].title or 'the build'}"[
-                :500
-            ]
-        )
+        # A forge shows 140 characters.
+        first = f"{failures[0].rule}, {shorten(failures[0].title, 70) or 'the build'}"
+        return "; ".join(filter(None, (f"{plural(len(failures), 'new failure')}: {first}", str(tally or ""))))
     if result.errors:
         return f"Could not check: {result.errors[0]}"[:500]
     inherited = sum(
@@ -193,7 +197,8 @@ def _summary(result: PullResult) -> str:
         for it in own.verdict.findings
     )
     parts = [
-        "No new failure",
+        f"{NO_VERDICT}: {tally}" if tally and not tally.judged else "No new failure",
+        tally and tally.judged and str(tally),
         warnings and plural(len(warnings), "warning"),
         inherited and f"{inherited:,} already on the base",
         result.loosenings and "the config is loosened",

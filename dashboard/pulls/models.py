@@ -54,6 +54,10 @@ class Pull(models.Model):
         return reverse("pull", args=[self.project.slug, self.number])
 
     @property
+    def kernels_judged(self) -> int | None:
+        return self.head.kernels_judged
+
+    @property
     def needs_approval(self) -> bool:
         project = self.project
         is_asked = project.forks == Project.Forks.APPROVE and project.builder == Project.Builder.WORKERS

@@ -2,8 +2,10 @@
 
 import msgspec
 
+from collectors.rules.coverage import total_of
 from collectors.rules.findings import Finding
 from collectors.rules.judge import Verdict
+from collectors.rules.tally import Tally
 from dashboard.history.points import Point
 
 
@@ -32,6 +34,10 @@ class PullResult(msgspec.Struct, kw_only=True):
     config_findings: list[Finding] = []
     loosenings: list[str] = []
     ignored_loosenings: list[str] = []  # a fork's
+
+    @property
+    def tally(self) -> Tally | None:
+        return total_of(build.verdict.coverage for build in self.builds)
 
     @property
     def counted(self) -> list[Finding]:

@@ -22,6 +22,8 @@ class ProjectRecord(TypedDict):
     sha: str | None
     subject: str | None
     alerts: int  # groups that are not resolved
+    kernels_judged: int | None
+    kernels_to_judge: int | None
 
 
 class CommitRecord(TypedDict):
@@ -31,6 +33,8 @@ class CommitRecord(TypedDict):
     author: str
     committed_at: datetime
     on_branch: bool
+    kernels_judged: int | None
+    kernels_to_judge: int | None
 
 
 class PlaceRecord(TypedDict):
@@ -69,6 +73,8 @@ class RunRecord(TypedDict):
     spilling: int
     near_limit: int
     refused: int
+    kernels_judged: int | None
+    kernels_to_judge: int | None
 
 
 class AlertRecord(TypedDict):
@@ -84,6 +90,8 @@ class AlertRecord(TypedDict):
     last_good_sha: str | None
     fix_sha: str | None
     cause: str | None
+    ending: str | None  # fixed, removed or waived
+    unconfirmed: str | None  # why it is not resolved, though the branch no longer shows it
 
 
 class PullRecord(TypedDict):
@@ -126,6 +134,8 @@ def run_record(run: Run) -> RunRecord:
         "spilling": counts.spilling,
         "near_limit": counts.near_limit,
         "refused": counts.refused,
+        "kernels_judged": counts.judged,
+        "kernels_to_judge": counts.to_judge,
     }
 
 
@@ -143,6 +153,8 @@ def alert_record(alert: Alert) -> AlertRecord:
         "last_good_sha": alert.last_good_commit.sha if alert.last_good_commit else None,
         "fix_sha": alert.fix_commit.sha if alert.fix_commit else None,
         "cause": alert.cause or None,
+        "ending": alert.ending or None,
+        "unconfirmed": alert.unconfirmed or None,
     }
 
 

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from typing_extensions import TypedDict  # pydantic takes no other before Python 3.12
 
 from collectors.rules.standing import Result
+from collectors.rules.unjudged import Judgement, reason_text
 from dashboard.history.changes import Direction, KernelChange
 from dashboard.history.models import key_digest
 from dashboard.history.points import Point, differences
@@ -25,6 +26,8 @@ class KernelRecord(TypedDict):
     occupancy_percent: int | None
     result: Result
     estimate: bool
+    coverage: Judgement | None
+    reason: str | None  # why it is not judged
 
 
 class SampleRecord(KernelRecord):
@@ -60,6 +63,8 @@ def kernel_record(row: tuple[str, str, Point]) -> KernelRecord:
         "occupancy_percent": point.occupancy_percent,
         "result": point.result,
         "estimate": point.is_estimate,
+        "coverage": point.judgement,
+        "reason": point.why_unjudged and reason_text(point.why_unjudged),
     }
 
 

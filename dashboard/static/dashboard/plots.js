@@ -34,7 +34,9 @@ const plots = (() => {
     const step = Math.ceil(x.length / Math.max(3, Math.floor(element.clientWidth / 90)));
     const ticks = title ? x.filter((index) => (x.length - 1 - index) % step === 0) : [];
     const upright = { yref: "paper", y0: 0, y1: 1, layer: "below" };
+    const label = { y: 0, yref: "paper", yanchor: "bottom", textangle: -90, showarrow: false };
     const upgrades = x.filter((index) => data.commits[index].isNewToolchain);
+    const gaps = x.filter((index) => data.commits[index].isGap);
     return {
       showlegend: Boolean(title),
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
@@ -50,12 +52,16 @@ const plots = (() => {
       yaxis: { ...axis(title), rangemode: "tozero" },
       shapes: [
         { ...upright, type: "rect", x0: data.current - 0.5, x1: data.current + 0.5, line: { width: 0 }, fillcolor: style("--link"), opacity: 0.08 },
+        ...gaps.map((index) => ({ ...upright, type: "rect", x0: index - 0.5, x1: index + 0.5, line: { width: 0 }, fillcolor: style("--muted"), opacity: 0.16 })),
         ...upgrades.map((index) => ({ ...upright, type: "line", x0: index - 0.5, x1: index - 0.5, line: { color: style("--error"), dash: "dot", width: 2 } })),
       ],
-      annotations: (title ? upgrades.slice(-6) : []).map((index) => ({
-        x: index - 0.5, y: 0, yref: "paper", xanchor: "right", yanchor: "bottom", textangle: -90, showarrow: false,
-        text: `new toolchain: ${plain(data.commits[index].toolchain.slice(0, 30))}`, font: { color: style("--error") },
-      })),
+      annotations: title ? [
+        ...upgrades.slice(-6).map((index) => ({
+          ...label, x: index - 0.5, xanchor: "right",
+          text: `new toolchain: ${plain(data.commits[index].toolchain.slice(0, 30))}`, font: { color: style("--error") },
+        })),
+        ...gaps.filter((index) => !data.commits[index + 1]?.isGap).slice(-6).map((index) => ({ ...label, x: index, text: "did not build" })),
+      ] : [],
     };
   }
 

@@ -1,0 +1,27 @@
+"""The share of a build's kernels that was judged at each commit, as the bars of an SVG chart."""
+
+from typing import NamedTuple
+
+from collectors.rules.tally import coverage_text
+from dashboard.history.gaps import unbuilt
+from dashboard.history.models import Run
+from dashboard.projects.models import Commit
+
+
+class Bar(NamedTuple):
+    commit: Commit
+    percent: int | None  # None: the commit did not build
+    text: str
+
+
+def coverage_bars(run: Run, recent: list[Run]) -> list[Bar]:
+    """Oldest first. `recent` are the complete runs up to `run`."""
+    bars = [
+        Bar(it.commit, round(100 * (it.kernels_judged or 0) / total), coverage_text(it.kernels_judged, total))
+        for it in recent
+        if (total := it.kernels_to_judge)
+    ]
+    if bars and run.commit.on_branch:
+        later = run.commit.project.branch_commits().filter(depth__gt=bars[0].commit.depth)
+        bars += [Bar(it, None, "did not build") for it in unbuilt(later, run.build)[: len(recent) + 20]]
+    return sorted(bars, key=lambda it: it.commit.depth)
