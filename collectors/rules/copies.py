@@ -107,7 +107,7 @@ def _outcome(
     if part and not tellers:
         return "partly known", part
     result = _acceptance([it for it in judged if it.known and it.known.launch.block])
-    reason = "doubt" if any(it.is_doubtful for it in judged) else None
+    reason: Reason | None = "doubt" if any(it.is_doubtful for it in judged) else None
     # A GPU's answer needs no figures.
     reason = reason or (None if result == "launched" else _unknown_figure(standing, findings))
     if reason:

@@ -40,7 +40,7 @@ class Sequel:
         self._before, self._after = before, after
         self._build = after.config.build(after.report.build)
         self._keys = {old: new for new, old in pairs.items()}
-        self.losses = Losses(before and before.report, after.report)
+        self.losses = Losses(before.report if before else None, after.report)
 
     def ending(self, failure: Finding) -> Ending:
         key = self._keys.get(failure.key or "") if failure.kernel else None
@@ -232,7 +232,7 @@ class Sequel:
         return None
 
     def _standing_before(self, failure: Finding) -> Standing | None:
-        return self._before and self._before.standings.get((failure.key or "", failure.device or ""))
+        return self._before.standings.get((failure.key or "", failure.device or "")) if self._before else None
 
     def _why_not_judged(self, standing: Standing) -> str:
         reason = standing.reason or "figures"
@@ -244,11 +244,11 @@ def _open(reason: str) -> Ending:
 
 
 def _signature(standing: Standing | None) -> int | None:
-    return standing and standing.kernel.parameter_bytes
+    return standing.kernel.parameter_bytes if standing else None
 
 
 def _tellers(standing: Standing | None) -> set[str]:
-    return {it.source for it in standing.known} & {"config", *_RUNS} if standing else set()
+    return {"config", *_RUNS}.intersection(it.source for it in standing.known) if standing else set()
 
 
 def _is_as_well_known(earlier: Standing | None, later: Standing, failure: Finding) -> bool:

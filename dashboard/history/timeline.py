@@ -98,7 +98,7 @@ def _line(anchor: Run, reach: int) -> tuple[list[Run], list[Run]]:
         earlier += before.order_by("-commit__depth")
     # Before a change of its name, the build's runs are found under the old one.
     oldest = earlier[-1] if earlier else anchor
-    renamed = Run.objects.filter(pk=oldest.base_id).exclude(build=anchor.build).select_related("commit")
+    renamed = Run.objects.filter(pk=oldest.base_id or 0).exclude(build=anchor.build).select_related("commit")
     if len(earlier) < reach and oldest.base_id and (base := renamed.first()):
         base.commit.project = anchor.commit.project
         earlier += [base, *_line(base, reach - len(earlier) - 1)[0]]

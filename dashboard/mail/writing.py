@@ -66,11 +66,15 @@ def _is_wanted(warning: Item, level: str) -> bool:
 
 
 def _awaits_advice(notice: Notice) -> bool:
-    return Job.objects.unfinished().filter(pk__in=[it.advice_job for it in notice.failing]).exists()
+    return Job.objects.unfinished().filter(pk__in=_advice_jobs(notice)).exists()
+
+
+def _advice_jobs(notice: Notice) -> list[int]:
+    return [item.advice_job for item in notice.failing if item.advice_job]
 
 
 def _write(mail: Mail, notice: Notice) -> None:
-    jobs = Job.objects.in_bulk([it.advice_job for it in notice.failing if it.advice_job])
+    jobs = Job.objects.in_bulk(_advice_jobs(notice))
     for item in notice.failing:
         found = advice_for(advice_of(jobs.get(item.advice_job)), item.rule, item.subject)
         item.advice = found.summary if found else ""

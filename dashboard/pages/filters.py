@@ -10,7 +10,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from collectors.output.columns import short_name, shorten
-from collectors.rules.tally import NO_VERDICT, has_no_verdict
+from collectors.rules.tally import NO_VERDICT, coverage_text, has_no_verdict
 from collectors.rules.unjudged import reason_text
 from dashboard.forges.links import source_link
 from dashboard.history.models import key_digest
@@ -21,6 +21,7 @@ register = template.Library()
 register.filter("shorten", shorten)
 register.filter("short_name", short_name)
 register.filter("reason_text", reason_text)
+register.filter("judged_of", coverage_text)
 
 _STATUS_LABELS = {
     "pass": "Passed",

@@ -4,7 +4,6 @@ from django import forms
 from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 
-from collectors.rules.tally import coverage_text
 from dashboard.accounts.roles import Role
 from dashboard.alerts.groups import count_groups
 from dashboard.pages.export import export, wants_export
@@ -47,10 +46,7 @@ def projects(visit: Visit) -> HttpResponse:
             for it in rows
         )
         return export(visit, "projects", ProjectRecord, records)
-    return visit.render(
-        "projects",
-        projects=[(it, counts[it.pk], coverage_text(it.kernels_judged, it.kernels_to_judge)) for it in rows],
-    )
+    return visit.render("projects", projects=[(it, counts[it.pk]) for it in rows])
 
 
 @site_page(Role.ADMINISTRATOR, FORM)
