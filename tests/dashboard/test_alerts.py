@@ -11,6 +11,7 @@ from dashboard.history.ingest import ingest
 from dashboard.history.models import Change
 from dashboard.models import Mail
 from tests.support.figures import config_text, kernel, launch_text, report
+from tests.support.team import CONFIG
 
 GOOD, BAD, BROKEN = 40, 80, None
 
@@ -47,11 +48,13 @@ def test_an_alert_follows_its_kernel_through_a_rename(history):
     assert history.alerts() == [("k<float>", "open", 1, None)]
 
 
-def test_dropping_a_build_from_the_config_resolves_its_alerts(history):
-    history.grow(1).measure(0, BAD)
-    history.shas.append(history.repo.commit({"boundwatch.toml": config_text('name = "other"')}))
-    history.track().measure(1, GOOD)
-    assert history.alerts() == [("k", "resolved", 0, 1)]
+def test_dropping_a_build_from_the_config_leaves_its_alerts_open(team):
+    team.commit(BAD, CONFIG + '[[build]]\nname = "second"\ncommand = "make"\n')
+    team.commit(BAD)
+    assert {it.build: (it.state, it.unconfirmed) for it in team.track().work().project.alerts.all()} == {
+        "default": ("open", ""),
+        "second": ("open", "The config no longer has the build second."),
+    }
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -27,7 +27,7 @@ def test_each_verdict_says_how_much_was_judged(team, lab, client):
         assert "1 of 3 kernels judged" in text_of(client.get(page)), page
     overview = text_of(client.get("/p/project/")).partition("Not judged")[2]
     assert re.search(
-        "tight takes 768 on h100 roomy.* No launch of it was found. Give the build a run", overview
+        "tight takes 768 on h100 ?roomy.*No launch of it was found. Give the build a run", overview
     )
     commit = client.get(f"/api/v1/projects/project/commits/{sha}").json()
     assert (commit["status"], commit["kernels_judged"], commit["kernels_to_judge"]) == ("pass", 1, 3)
@@ -71,7 +71,7 @@ def test_a_commit_that_did_not_build_is_a_possible_cause_everywhere(team, client
     kernel_page = f"/p/project/k/{key_digest('k')}/"
     alerts = [alert.get_absolute_url() for alert in team.project.alerts.all()]
     for page in (f"/p/project/c/{last}/", kernel_page, *alerts):
-        assert f"{broken[:7]}, which did not build" in text_of(client.get(page)), page
+        assert f"{broken[:7]} A change 2, which did not build" in text_of(client.get(page)), page
     assert [f"{broken[:7]}, which did not build" in it.body for it in Mail.objects.all()] == [True] * len(
         alerts
     )

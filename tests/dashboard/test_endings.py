@@ -52,7 +52,7 @@ def test_it_ends_as_fixed_removed_or_waived_in_those_words(red, client, kernels,
         ({"k": BAD, "k_other": 32}, config_text(), "No launch of it was found."),
         (BROKEN, CONFIG, "did not build"),
         (BROKEN, RENAMED, "did not build"),
-        ({"k": BAD, "k_other": 32}, config_text(launch_text(block=1024), ["a100"]), "no longer lists h100"),
+        ({"k": GOOD, "k_other": 32}, config_text(launch_text(block=1024), ["h200"]), "no longer lists h100"),
     ],
 )
 def test_with_no_evidence_it_stays_open_and_says_why_until_a_real_fix(red, client, kernels, config, reason):

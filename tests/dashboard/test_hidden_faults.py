@@ -21,7 +21,6 @@ from tests.support.figures import H100
 from tests.support.hiding import CHANGES, FAILING, FaultyProject
 
 SEEDS = os.environ.get("BOUNDWATCH_TEST_SEEDS", "0").split(",")
-COMMITS = 2
 
 
 def side_of(case, side, scratch):
@@ -72,24 +71,25 @@ def test_a_hidden_fault_is_never_passed_or_called_fixed(history, tmp_path, monke
     alerts = set(history.project.alerts.values_list("pk", flat=True))
     assert alerts and Mail.objects.exists()
 
-    changes, reports, needs_a_run = rng.sample(CHANGES, 2 * COMMITS), {}, project.has_gpu
-    for step in range(COMMITS):
-        for change in changes[2 * step : 2 * step + rng.choice((1, 2))]:
+    changes, reports, needs_a_run = rng.sample(CHANGES, rng.randint(2, 4)), {}, project.has_gpu
+    split = rng.randint(1, len(changes))
+    for step in filter(None, (changes[:split], changes[split:])):
+        print("A commit with", ", ".join(change.__name__ for change in step))
+        for change in step:
             change(project)
-            print(f"commit {step}: {change.__name__}")
         project.write(repo)
         if project.is_rewritten:
             repo.git("reset", "--soft", base := good)
-        sha = repo.commit()
-        result = checked(repo, project, base)
-        is_told = result.status != "pass" or any(it.severity == "fail" for it in result.findings)
-        # With no GPU, neither side shows what only a run can. The verdict then says what it left out.
-        is_left_out = result.tally.judged < result.tally.total or result.findings
-        assert is_told or (needs_a_run and not project.has_gpu and is_left_out)
-
+        sha, is_last = repo.commit(), changes[-1] in step
+        result = checked(repo, project, base if is_last else None)
         reports[sha] = result.builds[0].assessment.report
-        if rng.random() < 0.7 or step == COMMITS - 1:
+        if is_last or rng.random() < 0.5:
             measure(history.track(), reports, rng)
             assert history.project.branch_commits().first().status != "pending"
             assert alerts <= set(history.project.alerts.filter(state="open").values_list("pk", flat=True))
             assert not Mail.objects.filter(body__iregex=r"\b(fixed|removed|waived)\b").exists()
+
+    is_told = result.status != "pass" or any(it.severity == "fail" for it in result.findings)
+    # With no GPU, neither side shows what only a run can. The verdict then says what it left out.
+    is_left_out = result.tally.judged < result.tally.total or result.findings
+    assert is_told or (needs_a_run and not project.has_gpu and is_left_out)

@@ -21,7 +21,7 @@ LOOSE = {
     "drops h100 from the build default": config_text(launch_text(block=1024), devices=()).replace(
         "devices = []", ""
     ),
-    "drops the build default": config_text('name = "other"\nqueue = "secret"'),
+    "moves the build default from the queue default to secret": config_text('name = "other"\nqueue = "secret"'),
 }
 
 
@@ -62,7 +62,7 @@ def test_a_failure_already_on_the_base_does_not_fail_the_pull_request(green):
         "success",
         "failed",
     )
-    assert green.pull().summary == "No new failure; 1 already on the base"
+    assert green.pull().summary == "No new failure; 1 of 1 kernel judged; 1 already on the base"
 
 
 def test_it_is_compared_with_its_merge_base_and_not_with_its_own_last_commit(green):

@@ -26,7 +26,7 @@ def test_a_node_with_no_gpu_does_not_resolve_what_only_the_trace_showed(history)
     fixed = traced([kernel(registers=80)], seen(block=256))
     with_run(history, 4).measure_all([bad, report(kernel(registers=80)), bad, fixed])
     assert history.alerts() == [("k", "resolved", 0, 3)]
-    assert history.commit(1).runs.get().summary == "1 warning"
+    assert history.commit(1).runs.get().summary == "2 warnings"
 
 
 def test_it_does_resolve_what_the_host_code_showed_too(history):
@@ -93,4 +93,4 @@ def test_a_kernels_page_shows_its_largest_input_and_charts_it(history, client):
     (device,) = shown.context["chart"]["devices"]
     assert [it["largestInput"] for it in device["points"]] == [None, 134_215_680, 67_107_840]
     assert history.alerts() == []
-    assert "No host code of this build launches it" in page(client, history, 0).text
+    assert "No host code of the build launches it" in page(client, history, 0).text

@@ -32,7 +32,7 @@ def result():
 
 def test_markdown_keeps_names_and_reasons_as_text(result):
     text = as_markdown(result).decode()
-    assert text.startswith("### Boundwatch: Failed: 1 failure, 1 waived.")
+    assert text.startswith("### Boundwatch: Failed: 1 failure, 1 waived; 2 of 3 kernels judged.")
     assert "| `` k<a\\|b, `x`, ?[2J</td>]]> `` |" in text
     assert "\\<b\\>ask\\</b\\> @\u200ball \\[here\\]" in text
 
