@@ -11,13 +11,13 @@ import time
 import tracemalloc
 from pathlib import Path
 
+from collectors.builds.host_dumps import with_host_dumps
 from collectors.builds.toolkit import with_compilers
 from collectors.collect import read_artifacts
 from collectors.config.model import Build
 from collectors.hardware.devices import find_device
-from collectors.launches.host.dumps import temporary_dumps
-from collectors.launches.host.flags import with_host_dumps
-from collectors.launches.host.sites import find_sites
+from collectors.launches.host_code.dumps import temporary_dumps
+from collectors.launches.host_code.sites import find_sites
 from collectors.report import Report
 
 ROUNDS = 3

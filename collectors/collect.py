@@ -16,7 +16,6 @@ from collectors.builds.estimates import estimate
 from collectors.builds.failure import missing_program
 from collectors.builds.log import BuildLog
 from collectors.builds.omissions import note_omissions
-from collectors.builds.paths import portable_path
 from collectors.builds.run import run_build
 from collectors.builds.selection import select_final
 from collectors.builds.toolchain import find_tool, producers
@@ -24,12 +23,13 @@ from collectors.builds.toolkit import with_compilers
 from collectors.config.model import Build, Config
 from collectors.hardware.loading import own_images
 from collectors.identity.keys import assign_keys
-from collectors.launches.host.dumps import Dumps, temporary_dumps
-from collectors.launches.host.earlier_dumps import FOLDER, EarlierDumps
-from collectors.launches.host.sites import find_sites
+from collectors.launches.host_code.dumps import Dumps, temporary_dumps
+from collectors.launches.host_code.earlier_dumps import FOLDER, EarlierDumps
+from collectors.launches.host_code.sites import find_sites
 from collectors.launches.simulation.run import simulate
 from collectors.launches.simulation.stand_in import with_driver_to_link
 from collectors.launches.trace.run import trace
+from collectors.paths import portable_path
 from collectors.probe.run import probe
 from collectors.report import Gap, Report, Tool, Toolchain
 from collectors.source.inventory import take_inventory

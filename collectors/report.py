@@ -5,10 +5,10 @@ from typing import Literal
 
 import msgspec
 
+from collectors.facts.launch import Launch
+from collectors.facts.launch_site import LaunchSite
+from collectors.facts.observed import Observed, Simulation, Trace
 from collectors.kernels import Dim, Kernel, Module, Problem
-from collectors.launches.launch import Launch
-from collectors.launches.observed import Observed, Simulation, Trace
-from collectors.launches.site import Site
 
 REPORT_FORMAT = 1
 
@@ -98,7 +98,7 @@ class Report(msgspec.Struct, kw_only=True):
     no_gpu_reason: str | None = None
     outcomes: list[Outcome] = []
     notes: list[str] = []
-    sites: list[Site] = []
+    sites: list[LaunchSite] = []
     sites_read_as: list[str] | None = None  # the devices, where others could get other sites
     unlaunched: list[int] = []  # indexes of the kernels that no host code of the build launches
     trace: Trace | None = None  # None: the build's `run` was not run on a GPU

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 import pytest
 
-from collectors.rules.catalogue import RULES
-from dashboard.operations.retention.policy import Policy
+from collectors.config.rule_catalogue import RULES
+from dashboard.base.retention_policy import Policy
 from manage import COMMANDS
 
 ROOT = Path(__file__).parents[1]

@@ -8,7 +8,7 @@ import httpx
 import msgspec
 
 from collectors.errors import BoundwatchError, ConfigError, GitError
-from collectors.output.columns import printable
+from collectors.wording import printable
 from workers.protocol import ATTEMPT_HEADER, Claim, ClaimRequest, Heartbeat, Upload, encode_upload
 from workers.waiting import Stopped, pause
 

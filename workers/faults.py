@@ -5,7 +5,7 @@ import signal
 
 from collectors.config.model import Build
 from collectors.errors import BoundwatchError, GitError
-from collectors.launches.observed import Trace
+from collectors.facts.observed import Trace
 from collectors.probe.session import GPU_LOST
 from collectors.report import Report
 from workers.environment import GPU_VARIABLES

@@ -7,8 +7,6 @@ from pathlib import Path
 
 from collectors.errors import ConfigError
 
-DEFAULT_PORT = 8000
-
 
 def home_path() -> Path:
     data = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share"
@@ -41,20 +39,3 @@ def secret(name: str) -> str:
         except OSError as error:
             raise ConfigError(f"BOUNDWATCH_HOME: cannot write {path}: {error.strerror}.") from None
     return path.read_text().strip()
-
-
-def site_url() -> str:
-    """BOUNDWATCH_URL, or else where `serve` last listened."""
-    return (
-        os.environ.get("BOUNDWATCH_URL") or recorded_site_url() or f"http://127.0.0.1:{DEFAULT_PORT}"
-    ).rstrip("/")
-
-
-def recorded_site_url() -> str | None:
-    """None if no site has run from this home folder."""
-    record = home() / "url"
-    return record.read_text().strip() if record.exists() else None
-
-
-def record_site_url(url: str) -> None:
-    (home() / "url").write_text(f"{url}\n")

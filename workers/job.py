@@ -12,9 +12,9 @@ from collectors.config.model import Build
 from collectors.config.parse import parse_config
 from collectors.errors import BoundwatchError, ConfigError, GitError
 from collectors.launches.simulation import MAX_RUNS_PER_DEVICE
-from collectors.output.columns import printable
 from collectors.probe.session import GPU_LOST
 from collectors.report import Report
+from collectors.wording import printable
 from workers.client import Client, JobLost, SiteUnavailable, WorkerRefused
 from workers.faults import NodeFault, fault_behind, is_commits_fault, missed_gpu
 from workers.gpus import hold_gpu

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from collectors.errors import ConfigError
-from workers.home import home, recorded_site_url, secret, site_url
+from workers.home import home, secret
+from workers.site_url import recorded_site_url, site_url
 
 
 class Membership(NamedTuple):

@@ -18,6 +18,7 @@ _PRIVATE = ("/run", "/home", "/root", "/etc/boundwatch")
 _TEMPORARY = (Path("/tmp"), Path("/var/tmp"))
 _COMPILERS = ("nvcc", "hipcc", "g++", "cmake", "make", "ninja", "python3")
 _CHECKOUT = Path(__file__).parents[1]
+_PACKAGES = ("collectors", "workers", "compatibility")
 _MAX_LINKS = 40
 
 
@@ -67,7 +68,7 @@ def _wanted(env: Mapping[str, str], hidden: set[Path]) -> list[Path]:
     for entry in map(Path, import_paths()):
         # A checkout of ours may also hold the operator's settings.
         is_checkout = entry.resolve() == _CHECKOUT.resolve() and (entry / "pyproject.toml").exists()
-        paths += [entry / "collectors", entry / "workers"] if is_checkout else [entry]
+        paths += [entry / name for name in _PACKAGES] if is_checkout else [entry]
     extra = os.environ.get("BOUNDWATCH_SANDBOX_PATHS", "").split(os.pathsep)
     return [path for path in paths if path != Path("/")] + [Path(it) for it in extra if it]
 

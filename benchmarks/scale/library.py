@@ -6,10 +6,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from benchmarks.scale.symbols import symbol, template_name
+from collectors.facts.launch import Launch
+from collectors.facts.launch_site import LaunchSite, Place
 from collectors.identity.names import kernel_name
 from collectors.kernels import Kernel, Module
-from collectors.launches.launch import Launch
-from collectors.launches.site import Place, Site
 from collectors.report import Report, Toolchain
 
 PER_TEMPLATE = 25
@@ -83,7 +83,7 @@ class Library:
             if block := _block(number):
                 launch, places = Launch(block=(block, 1, 1)), (Place(f"src/{template_name(number)}.cu", 88),)
                 report.sites += [
-                    Site(tuple(range(index, len(report.kernels), count)), launch, places)
+                    LaunchSite(tuple(range(index, len(report.kernels), count)), launch, places)
                     for index in range(first, first + count)
                 ]
         return report

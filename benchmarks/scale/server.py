@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl
 
 from collectors.processes import end_with_parent
+from dashboard.base.startup import start_and_migrate
 from dashboard.site.server import _Server
-from dashboard.site.startup import start_and_migrate
 
 if TYPE_CHECKING:
     from wsgiref.types import StartResponse, WSGIEnvironment

@@ -5,15 +5,15 @@ from collections.abc import Callable
 
 from django.db import transaction
 
-from dashboard.accounts.models import Token
 from dashboard.accounts.tokens import create_token
-from dashboard.history.settle import settle
 from dashboard.mail.outbox import deliver_due
-from dashboard.projects.models import Project
-from dashboard.projects.polling import look_at
+from dashboard.models.accounts import Token
+from dashboard.models.projects import Project
+from dashboard.models.pulls import Pull
+from dashboard.pipeline.polling import poll_project
+from dashboard.pipeline.pull_lifecycle import close, move_to
+from dashboard.pipeline.settle import settle
 from dashboard.projects.tracking import Tracking, track
-from dashboard.pulls.lifecycle import close, move_to
-from dashboard.pulls.models import Pull
 
 
 def poll(slug: str, source: str) -> None:
@@ -21,7 +21,7 @@ def poll(slug: str, source: str) -> None:
     if not (project := Project.objects.filter(slug=slug).first()):
         track(Tracking(source=source, name=slug, is_public=True, notify=["team@example.invalid"]))
         return
-    look_at(project)
+    poll_project(project)
     with transaction.atomic():
         for pull in project.pulls.filter(state=Pull.State.OPEN):
             close(pull, Pull.State.MERGED)

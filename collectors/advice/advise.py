@@ -10,11 +10,11 @@ from collectors.advice.cases import Case, Help, bound_case
 from collectors.advice.model import Advice
 from collectors.advice.options import figures_of, priced
 from collectors.advice.proof import Fix, Proof, prove, remaining
+from collectors.advice.rebuilder import Echo, Progress, as_text, open_workshop
 from collectors.advice.shared_memory import shared_memory_case
 from collectors.advice.subjects import BOUND_RULES, Subject, Target, subjects_of
 from collectors.advice.trials import try_all
 from collectors.advice.wording import summary
-from collectors.advice.workshop import Echo, Progress, as_text, open_workshop
 from collectors.config.model import Config
 from collectors.project import chosen_builds
 from collectors.rules.assess import Assessment

@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from collectors.advice.rebuilder import Change, Rebuilder, register_flag
 from collectors.advice.rewriting import removals
 from collectors.advice.state import State, added, is_failure, state_of
 from collectors.advice.subjects import BLOCKING_RULES, carriers_of
-from collectors.advice.workshop import Change, Workshop, register_flag
 from collectors.config.model import Build
 from collectors.errors import ToolError
 from collectors.report import Report
@@ -24,7 +24,7 @@ class Bench:
     """Where a cap stops the build, `reference` is a build without it, which shows the launches and all else."""
 
     def __init__(
-        self, workshop: Workshop, builds: Sequence[Build], use_gpu: bool, bases: Mapping[str, Assessment]
+        self, workshop: Rebuilder, builds: Sequence[Build], use_gpu: bool, bases: Mapping[str, Assessment]
     ) -> None:
         self.workshop, self.sources = workshop, workshop.sources
         self._builds, self._use_gpu, self.bases = builds, use_gpu, bases

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
 from collectors.source.edits import NoEdit
 from collectors.source.templates import Parameter, bindings
 

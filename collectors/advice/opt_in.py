@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from collectors.config.model import CONFIG_FILE, Config, DeclaredLaunch
 from collectors.config.parse import parse_config
 from collectors.errors import ConfigError
+from collectors.facts.launch_site import Place
 from collectors.hardware.nvidia import DEFAULT_SHARED_BYTES
 from collectors.identity.names import ANONYMOUS
-from collectors.launches.site import Place
 from collectors.source.checkout import Sources
 from collectors.source.edits import Edit, NoEdit, line_above
 from collectors.source.tokens import Token, after_group, spelled, split_list

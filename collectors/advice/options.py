@@ -11,7 +11,7 @@ from collectors.advice.state import State
 from collectors.advice.subjects import Target
 from collectors.advice.trials import Trial
 from collectors.advice.wording import cost
-from collectors.launches.launch import Launch
+from collectors.facts.launch import Launch
 from collectors.rules.findings import Finding
 from collectors.rules.launch import judge_launch, refusals
 from collectors.rules.standing import Standing

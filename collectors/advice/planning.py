@@ -6,8 +6,8 @@ from collectors.advice.attribute import Attribute, bound
 from collectors.advice.bench import Bench
 from collectors.advice.candidates import candidates
 from collectors.advice.plans import Plan
+from collectors.advice.rebuilder import register_flag
 from collectors.advice.subjects import Subject, Target
-from collectors.advice.workshop import register_flag
 from collectors.config.model import Budget
 from collectors.report import Diagnostic
 from collectors.rules.judge import counterparts

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from collectors.advice.attribute import Attribute
 from collectors.advice.model import Kind
+from collectors.advice.rebuilder import Change
 from collectors.advice.rewriting import attribute_edits, comment
 from collectors.advice.subjects import Subject, Target
 from collectors.advice.wording import listed, reason
-from collectors.advice.workshop import Change
 from collectors.source.attributes import CAP
 from collectors.source.checkout import Sources
 from collectors.source.edits import Edit, NoEdit

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from collectors.advice.bench import Bench
 from collectors.advice.options import why_failing, why_unbuilt, why_uncleared
+from collectors.advice.rebuilder import Change
 from collectors.advice.state import State
-from collectors.advice.workshop import Change
 from collectors.rules.findings import Finding
 from collectors.source.edits import NoEdit
 

@@ -8,11 +8,11 @@ from collectors.advice.model import Option
 from collectors.advice.opt_in import call_edits, config_edits, opt_in_call
 from collectors.advice.options import figures_with
 from collectors.advice.proof import Fix
+from collectors.advice.rebuilder import Change
 from collectors.advice.subjects import Target
-from collectors.advice.workshop import Change
+from collectors.facts.launch import Launch
 from collectors.hardware.nvidia import DEFAULT_SHARED_BYTES
-from collectors.launches.known import declared_launches
-from collectors.launches.launch import Launch
+from collectors.rules.known_launches import declared_launches
 from collectors.rules.launch.shared_memory import shared_memory
 from collectors.source.edits import NoEdit
 

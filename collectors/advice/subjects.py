@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from collectors.advice.state import KernelId, State, is_failure
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
 from collectors.kernels import Kernel
 from collectors.rules.findings import Finding
 from collectors.rules.standing import Standing

@@ -4,8 +4,9 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from collectors.advice.model import Advice, Figures
-from collectors.identity.keys import group_by
-from collectors.output.columns import figure, printable, table
+from collectors.grouping import group_by
+from collectors.output.columns import figure, table
+from collectors.wording import printable
 
 _HEADER = ("Option", "Device", "Registers", "Spills B", "Stack B", "Occupancy", "Max block", "Verdict")
 _INDENT = "  "

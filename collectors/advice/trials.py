@@ -7,11 +7,11 @@ from typing import NamedTuple
 from collectors.advice.bench import Bench
 from collectors.advice.planning import callee_plans, first_plans
 from collectors.advice.plans import Plan
+from collectors.advice.rebuilder import Change
 from collectors.advice.state import State
 from collectors.advice.subjects import Subject, Target
-from collectors.advice.workshop import Change
-from collectors.rules.findings import plural
 from collectors.source.edits import NoEdit
+from collectors.wording import plural
 
 _MAX_CALL_DEPTH = 3
 

@@ -10,8 +10,8 @@ from itertools import islice
 from pathlib import Path
 
 from collectors.builds.log import BuildLog
-from collectors.builds.paths import files_under
 from collectors.config.model import CONFIG_FILE, Build
+from collectors.paths import files_under
 from collectors.report import Report
 
 _MAX_FILES = 2000

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from collectors.binaries.scan import is_gpu_binary
-from collectors.builds.paths import files_under, matching
 from collectors.kernels import Problem
+from collectors.paths import files_under, matching
 
 Stamps = dict[str, tuple[int, int, int]]
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from collectors.builds.diagnostics import read_diagnostics
-from collectors.builds.paths import portable_path
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
 from collectors.identity.names import bare_name
+from collectors.paths import portable_path
 from collectors.report import Report
 from collectors.source.inventory import Inventory
 

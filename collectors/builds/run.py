@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from collectors.builds.failure import why_it_failed
+from collectors.builds.host_dumps import REFUSAL, with_host_dumps
 from collectors.builds.log import BuildLog
 from collectors.builds.sources import sources_command
 from collectors.config.model import Build
 from collectors.errors import ConfigError
-from collectors.launches.host.flags import REFUSAL, with_host_dumps
 from collectors.processes import run_tree
 from collectors.report import Tool
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple, get_args
 
+from collectors.grouping import group_by
 from collectors.hardware.loading import is_machine_code, is_ptx
-from collectors.identity.keys import group_by
 from collectors.kernels import Kernel, Module, Role
 
 

@@ -3,9 +3,9 @@
 import shlex
 from pathlib import Path
 
-from collectors.builds.paths import files_under, matching
 from collectors.config.model import Build
 from collectors.errors import ConfigError
+from collectors.paths import files_under, matching
 
 _OUTPUT = "boundwatch-objects"
 _ARCH_FLAGS = (

@@ -9,11 +9,11 @@ from collectors.check import CheckOptions, bases_of
 from collectors.commands import options
 from collectors.commands.answer import as_document, errors_as_json
 from collectors.commands.terminal import EXIT_STATUS, terminal_width, write_bytes
-from collectors.output.columns import printable
 from collectors.portable.copied import copied_values
 from collectors.processes import exit_on_termination
 from collectors.project import find_config
 from collectors.rules.findings import Finding
+from collectors.wording import printable
 
 
 @click.command()

@@ -8,14 +8,13 @@ import click
 from collectors.check import CheckOptions, CheckResult, check
 from collectors.commands.terminal import EXIT_STATUS, terminal_width, write_bytes
 from collectors.errors import BoundwatchError
-from collectors.output.columns import printable
 from collectors.output.json import as_json
 from collectors.output.junit import as_junit
 from collectors.output.markdown import as_markdown
 from collectors.output.sarif import as_sarif
 from collectors.output.text import as_text
 from collectors.processes import exit_on_termination
-from collectors.rules.findings import plural
+from collectors.wording import plural, printable
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 _WRITERS = {"markdown": as_markdown, "sarif": as_sarif, "junit": as_junit}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from collectors.output.columns import printable
+from collectors.wording import printable
 
 FILE = click.Path(path_type=Path, dir_okay=False)
 

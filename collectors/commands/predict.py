@@ -9,8 +9,8 @@ from collectors.config.parse import read_devices
 from collectors.config.text import decode_text, read_text
 from collectors.errors import ConfigError
 from collectors.hardware.devices import Device, find_device
-from collectors.output.columns import printable
 from collectors.predict import predict
+from collectors.wording import printable
 
 
 @click.command()

@@ -7,8 +7,8 @@ import click
 
 from collectors.binaries.scan import Scan, scan
 from collectors.commands.terminal import EXIT_STATUS, terminal_width, write_bytes
-from collectors.output.columns import printable
 from collectors.output.scan import scan_json, scan_text
+from collectors.wording import printable
 
 
 @click.command()

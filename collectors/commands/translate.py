@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 from collectors.advice.bench import Bench
+from collectors.advice.rebuilder import open_workshop
 from collectors.advice.text import paragraph
-from collectors.advice.workshop import open_workshop
 from collectors.commands import options
 from collectors.commands.answer import as_document, errors_as_json
 from collectors.commands.terminal import terminal_width, write_bytes

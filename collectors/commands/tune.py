@@ -11,11 +11,11 @@ from collectors.commands.answer import as_document, errors_as_json
 from collectors.commands.terminal import terminal_width, write_bytes
 from collectors.config.model import Config
 from collectors.errors import ConfigError
-from collectors.output.columns import printable
 from collectors.processes import exit_on_termination
 from collectors.project import chosen_builds, find_config
 from collectors.tuning.text import tuning_text
 from collectors.tuning.tune import DEFAULT_REPEATS, LEAST_REPEATS, tune
+from collectors.wording import printable
 
 
 @click.command()

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from collectors.builds.paths import matching
 from collectors.config.model import Budget, Build, Config, DeclaredLaunch, Scope, Waiver
 from collectors.config.renames import earlier_names
+from collectors.config.rule_catalogue import RULES
+from collectors.facts.launch import Launch
 from collectors.hardware.devices import Device
 from collectors.kernels import Dim
-from collectors.launches.launch import Launch
-from collectors.rules.catalogue import RULES
+from collectors.paths import matching
 
 _STRICTNESS = ("off", "warn", "fail")
 _CEILINGS = ("registers", "shared_bytes", "stack_bytes", "spill_bytes")

@@ -5,8 +5,8 @@ from typing import Literal
 import msgspec
 
 from collectors.config.globs import name_matches
+from collectors.facts.launch import Launch
 from collectors.hardware.devices import Device
-from collectors.launches.launch import Launch
 
 CONFIG_FILE = "boundwatch.toml"
 DEFAULT_QUEUE = "default"

@@ -24,12 +24,12 @@ from collectors.config.model import (
     Severity,
     Waiver,
 )
+from collectors.config.rule_catalogue import RULES
 from collectors.config.table import Table
 from collectors.config.text import read_text
 from collectors.errors import ConfigError, suggestion
+from collectors.facts.launch import Launch
 from collectors.hardware.devices import GIB, Device, architectures, bare_device, spelling, split_arch
-from collectors.launches.launch import Launch
-from collectors.rules.catalogue import RULES
 
 LAUNCH_KEYS = ("block", "grid", "cluster", "dynamic_shared", "opt_in", "cooperative", "non_portable_cluster")
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from collectors.builds.paths import files_under
 from collectors.checkouts.git import git, read_file
 from collectors.checkouts.scratch import checkout_top
+from collectors.paths import files_under
 
 _MAX_FILE_BYTES = 1 << 20
 # Enough to learn what a project needs, while a huge one does not hold up the planning of its commits.

@@ -3,21 +3,9 @@
 Copies of one kernel, for several architectures or from a header in several files, share a key.
 """
 
-from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
-
+from collectors.grouping import group_by
 from collectors.identity.names import kernel_parameters
 from collectors.kernels import Kernel
-
-_T = TypeVar("_T")
-_K = TypeVar("_K", bound=Hashable)
-
-
-def group_by(items: Iterable[_T], key: Callable[[_T], _K]) -> dict[_K, list[_T]]:
-    groups: dict[_K, list[_T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
 
 
 def assign_keys(kernels: list[Kernel]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
 from collectors.identity.names import ANONYMOUS, kernel_parameters
 from collectors.kernels import Kernel
 

@@ -4,22 +4,10 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
+from collectors.wording import printable, shorten
+
 _NAMESPACE = re.compile(r"(?:\(anonymous namespace\)|(?<![\w>:])\w+)::(?:\w+::)*")
 _MIN_NAME_WIDTH = 32
-
-
-def printable(text: str) -> str:
-    """Names come from other people's binaries, and must not steer a terminal."""
-    return _CONTROL.sub("?", text)
-
-
-def shorten(name: str, width: int) -> str:
-    """Cut from the middle: instantiations of a template differ most at their end."""
-    if len(name) <= width:
-        return name
-    tail = width // 3
-    return f"{name[: width - tail - 1]}…{name[-tail:]}"
 
 
 def short_name(name: str, width: int) -> str:

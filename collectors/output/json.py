@@ -4,9 +4,9 @@ import msgspec
 
 from collectors.check import CheckedBuild, CheckResult
 from collectors.config.model import Build
-from collectors.launches.known import KnownLaunch
-from collectors.launches.observed import Simulation
+from collectors.facts.observed import Simulation
 from collectors.output.scan import JSON_FORMAT
+from collectors.rules.known_launches import KnownLaunch
 from collectors.rules.standing import Standing
 from collectors.rules.unjudged import reason_text, step_text
 

@@ -4,7 +4,7 @@ import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from collectors.check import CheckedBuild, CheckResult
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
 from collectors.rules.findings import Finding
 from collectors.rules.unjudged import reason_text
 

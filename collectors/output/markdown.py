@@ -3,10 +3,10 @@
 import re
 
 from collectors.check import CheckResult
-from collectors.output.columns import printable, shorten
 from collectors.output.summary import headline
 from collectors.output.unjudged import ReasonGroup, unjudged_of
 from collectors.rules.findings import Finding
+from collectors.wording import printable, shorten
 
 _MAX_ROWS, _MAX_UNJUDGED = 100, 3
 # GitLab runs a line of a comment that starts with a slash as a command, such as /merge.

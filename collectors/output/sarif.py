@@ -7,7 +7,7 @@ import msgspec
 
 from collectors.check import CheckResult
 from collectors.config.model import CONFIG_FILE
-from collectors.rules.catalogue import RULES
+from collectors.config.rule_catalogue import RULES
 from collectors.rules.findings import Finding
 
 _LEVELS = {"fail": "error", "warn": "warning"}

@@ -7,7 +7,8 @@ import msgspec
 
 from collectors.binaries.scan import Scan
 from collectors.kernels import Kernel
-from collectors.output.columns import figure, printable, table
+from collectors.output.columns import figure, table
+from collectors.wording import printable
 
 JSON_FORMAT = 1
 

@@ -1,8 +1,8 @@
 """The one line that every format leads or ends with."""
 
 from collectors.check import CheckResult
-from collectors.rules.findings import plural
 from collectors.rules.tally import NO_VERDICT, has_no_verdict
+from collectors.wording import plural
 
 _HEADLINES = {"pass": "Passed", "warn": "Passed with warnings", "fail": "Failed", "error": "Could not check"}
 

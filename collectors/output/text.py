@@ -6,13 +6,14 @@ from collections.abc import Iterator
 import click
 
 from collectors.check import CheckedBuild, CheckResult
-from collectors.identity.keys import group_by
-from collectors.output.columns import figure, printable, shorten, table
+from collectors.grouping import group_by
+from collectors.output.columns import figure, table
 from collectors.output.summary import headline
 from collectors.output.unjudged import unjudged_of
-from collectors.rules.findings import Finding, plural
+from collectors.rules.findings import Finding
 from collectors.rules.standing import Standing
 from collectors.rules.tally import has_no_verdict
+from collectors.wording import plural, printable, shorten
 
 _MAX_ROWS = 25
 _MAX_FINDINGS = 50

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from collectors.config.model import Build
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
 from collectors.output.columns import short_name
 from collectors.rules.assess import Assessment
 from collectors.rules.standing import is_at_risk

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 import msgspec
 from msgspec.structs import replace
 
+from collectors.facts.launch import UNKNOWN
+from collectors.grouping import group_by
 from collectors.hardware.devices import Device
 from collectors.hardware.nvidia import DEFAULT_SHARED_BYTES
-from collectors.identity.keys import group_by
 from collectors.kernels import Dim, Kernel
-from collectors.launches.launch import UNKNOWN
 from collectors.rules.assess import Assessment
 from collectors.rules.launch import judge_launch, refusals
 from collectors.rules.placement import place

@@ -7,7 +7,7 @@ import msgspec
 from collectors.errors import ConfigError
 from collectors.portable.spelling import SYCL_CLUSTER, SYCL_GROUPS, SYCL_SIZE, Bounds, Language
 from collectors.portable.waves import AmdTarget
-from collectors.rules.findings import plural
+from collectors.wording import plural
 
 
 class Form(msgspec.Struct, frozen=True):

@@ -11,17 +11,17 @@ from collectors.binaries.cubin import Cubin
 from collectors.binaries.scan import reopen
 from collectors.config.globs import name_matches
 from collectors.config.model import Config
+from collectors.facts.launch import Launch
+from collectors.facts.launch_site import LaunchSite
+from collectors.grouping import group_by
 from collectors.hardware.devices import Device, bare_device
 from collectors.hardware.loading import chosen_image
-from collectors.identity.keys import group_by
-from collectors.launches.known import Launches, known_launches
-from collectors.launches.launch import Launch
-from collectors.launches.site import Site
 from collectors.probe.session import Session
 from collectors.probe.trials import outcome_of, trial_for
 from collectors.processes import python_command
 from collectors.report import Gpu, Outcome, Report
 from collectors.rules.evidence import as_device
+from collectors.rules.known_launches import Launches, known_launches
 
 
 class Prober(NamedTuple):
@@ -88,7 +88,7 @@ def _outcomes(root: Path, report: Report, config: Config, gpu: Device, session: 
             yield outcome_of(index, kernels[index], launch, trial, answer, gpu)
 
 
-def _launches(report: Report, index: int, config: Config, sites: list[Site]) -> list[Launch | None]:
+def _launches(report: Report, index: int, config: Config, sites: list[LaunchSite]) -> list[Launch | None]:
     """All that any listed device may ask about: the judge picks those that are its own."""
     kernel = report.kernels[index]
     if kernel.is_stub:

@@ -2,10 +2,10 @@
 
 import math
 
+from collectors.facts.launch import UNKNOWN, Launch
 from collectors.hardware.devices import Device
 from collectors.hardware.nvidia import DEFAULT_SHARED_BYTES, PORTABLE_CLUSTER
 from collectors.kernels import Dim, Kernel
-from collectors.launches.launch import UNKNOWN, Launch
 from collectors.probe.protocol import Answer, Trial
 from collectors.report import Outcome
 from collectors.rules.launch import judge_launch, refusals

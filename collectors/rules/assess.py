@@ -7,19 +7,19 @@ import msgspec
 
 from collectors.config.globs import name_matches
 from collectors.config.model import Budget, Config
+from collectors.config.rule_catalogue import RULES
+from collectors.facts.observed import Observed
+from collectors.grouping import group_by
 from collectors.hardware.devices import Device
 from collectors.hardware.loading import chosen_image
-from collectors.identity.keys import group_by
 from collectors.kernels import Kernel
-from collectors.launches.known import Kept, Launches, declared_launches
-from collectors.launches.observed import Observed
 from collectors.report import Diagnostic, Report
 from collectors.rules.budget import budget
-from collectors.rules.catalogue import RULES
 from collectors.rules.copies import judge_copy
 from collectors.rules.evidence import finding_of
-from collectors.rules.findings import Finding, plural
+from collectors.rules.findings import Finding
 from collectors.rules.input_limit import required_inputs
+from collectors.rules.known_launches import Kept, Launches, declared_launches
 from collectors.rules.no_image import missing_images
 from collectors.rules.placement import Placement, place
 from collectors.rules.simulated import Simulations, is_from_another_run
@@ -27,6 +27,7 @@ from collectors.rules.standing import Standing
 from collectors.rules.tally import below_min_coverage
 from collectors.rules.traced import Borrowed, other_findings
 from collectors.rules.unjudged import NEVER_LAUNCHED, Reason
+from collectors.wording import plural
 
 _MAX_COMPILE_ERRORS = 10
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from collectors.facts.launch import UNKNOWN, Launch
 from collectors.hardware.devices import Device
 from collectors.kernels import Kernel
-from collectors.launches.known import KnownLaunch
-from collectors.launches.launch import UNKNOWN, Launch
 from collectors.report import Gpu, Outcome
 from collectors.rules.evidence import observed_findings, predicted_findings, probed_findings, stands_for
 from collectors.rules.findings import Finding
+from collectors.rules.known_launches import KnownLaunch
 from collectors.rules.launch.shared_memory import shared_memory
 from collectors.rules.simulated import simulated_findings
 from collectors.rules.standing import Result, Standing

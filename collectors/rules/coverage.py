@@ -7,8 +7,8 @@ import msgspec
 
 from collectors.report import Report
 from collectors.rules.assess import Assessment
-from collectors.rules.findings import plural
 from collectors.rules.tally import Tally, device_tallies, overall_tally
+from collectors.wording import plural
 
 _PHRASES = {
     "host code": "from host code",

@@ -6,15 +6,16 @@ from msgspec.structs import replace
 
 from collectors.config.model import CONFIG_FILE, Config
 from collectors.config.renames import earlier_names
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
 from collectors.identity.names import template_of
 from collectors.report import Report
 from collectors.rules.assess import Assessment
 from collectors.rules.endings import Sequel
-from collectors.rules.findings import Finding, plural
+from collectors.rules.findings import Finding
 from collectors.rules.policy import Policy
 from collectors.rules.standing import Standing
 from collectors.rules.unjudged import reason_text, step_text
+from collectors.wording import plural
 
 RULE = "coverage-fell"
 
@@ -30,6 +31,8 @@ def coverage_fell(
     for failure in vanished:
         if (ending := sequel.ending(failure)).kind == "open":
             told.add(failure.key)
+            if ending.key and ending.key not in pairs:
+                continue  # it fails under its new name
             message = (
                 f"It fails {failure.rule} on the base, and cannot be confirmed as mended. {ending.reason}"
             )

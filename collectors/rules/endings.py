@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
 from collectors.identity.names import bare_name
-from collectors.launches.known import KnownLaunch
 from collectors.rules.assess import Assessment
 from collectors.rules.budget import budget
 from collectors.rules.change import CHANGE_RULES
 from collectors.rules.findings import Finding, Violation
 from collectors.rules.input_limit import required_inputs
+from collectors.rules.known_launches import KnownLaunch
 from collectors.rules.losses import Losses
 from collectors.rules.policy import Policy
 from collectors.rules.standing import Standing
@@ -48,7 +48,7 @@ class Sequel:
         is_proved = ending.kind != "open" and failure.rule not in _COMPARE_COMMITS
         if not is_proved and (excuse := self._excuse(failure, key)):
             ending = Ending("waived", excuse)
-        return ending._replace(key=key)
+        return ending._replace(key=key or ending.key)
 
     def _excuse(self, failure: Finding, key: str | None) -> str | None:
         """By the later config. One that is still there is judged as it now is, since a waiver may have a ceiling."""
@@ -109,6 +109,10 @@ class Sequel:
             if any(below_min_coverage(report.kernels, self._after.standings.values(), earlier)):
                 return Ending("waived", "The config asks for less coverage.")
             return Ending("fixed")
+        # A build that ended well has met no compiler's limit, so its program did.
+        is_from_run = failure.evidence == "compiler" and self._before and not self._before.report.error
+        if is_from_run and (missing := self._missing_run("simulation", failure.device)):
+            return _open(f"The program compiles it at run time. {missing}")
         if name:
             is_there = any(bare_name(it.name) == bare_name(name) for it in report.kernels)
         else:
@@ -128,16 +132,22 @@ class Sequel:
             source = "simulation" if earlier.kernel.compiled_for else "trace"
             if missing := self._missing_run(source, failure.device):
                 return _open(f"The program compiles it at run time. {missing}")
-        for other in self._new_and_unjudged:
+        for other in self._new_and_unproven:
             is_alike = other.kernel.source == failure.source or _signature(other) == _signature(earlier)
-            if other.device.name == failure.device and is_alike:
+            if other.device.name != failure.device or not is_alike:
+                continue
+            if other.reason:
                 return _open(f"It may have been renamed to {other.kernel.key}, which is not judged.")
+            if any(it.rule == failure.rule for it in self._own_findings(failure, other.kernel.key)):
+                return Ending("open", f"It may have been renamed to {other.kernel.key}.", other.kernel.key)
         return Ending("removed", "The build no longer has its kernel.")
 
     @cached_property
-    def _new_and_unjudged(self) -> list[Standing]:
+    def _new_and_unproven(self) -> list[Standing]:
+        """The new kernels that are refused, and then those that are not judged."""
         paired = set(self._keys.values())
-        return [it for it in self._after.standings.values() if it.reason and it.kernel.key not in paired]
+        new = [it for it in self._after.standings.values() if it.kernel.key not in paired]
+        return [it for it in new if it.is_refused] + [it for it in new if it.reason]
 
     def _of_kernel(self, failure: Finding, standing: Standing) -> Ending:
         own = self._own_findings(failure, standing.kernel.key)

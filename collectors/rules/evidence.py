@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import msgspec
 
+from collectors.config.rule_catalogue import RULES
+from collectors.facts.launch import UNKNOWN, Launch, shape_text
+from collectors.facts.observed import Observed
 from collectors.hardware.devices import Device, bare_device
 from collectors.kernels import Kernel
-from collectors.launches.launch import UNKNOWN, Launch, shape_text
-from collectors.launches.observed import Observed
 from collectors.report import Gpu, Outcome
-from collectors.rules.catalogue import RULES
 from collectors.rules.findings import Finding, NotChecked, Violation
 from collectors.rules.launch import SIZE_DEPENDENT, judge_launch, refusals
 

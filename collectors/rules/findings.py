@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from collectors.config.model import Severity
+from collectors.facts.launch_site import Place
 from collectors.kernels import Kernel
-from collectors.launches.site import Place
 
 Status = Literal["pass", "warn", "fail", "error"]
 Evidence = Literal["observed", "probed", "simulated", "predicted", "compiler"]
@@ -118,7 +118,3 @@ class Finding(msgspec.Struct, omit_defaults=True):
 
 def worst(statuses: Iterable[Status]) -> Status:
     return min(statuses, key=_WORST_FIRST.index, default="pass")
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

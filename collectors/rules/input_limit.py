@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from collectors.config.model import RequiredInput
-from collectors.identity.keys import group_by
-from collectors.launches.site import InputLimit, Place
-from collectors.rules.findings import Finding, plural
+from collectors.facts.launch_site import InputLimit, Place
+from collectors.grouping import group_by
+from collectors.rules.findings import Finding
 from collectors.rules.standing import Standing
+from collectors.wording import plural
 
 RULE = "input-limit"
 

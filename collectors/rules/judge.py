@@ -12,7 +12,7 @@ from collectors.rules.coverage import Coverage, coverage_of
 from collectors.rules.coverage_fell import coverage_fell, once_for_each_template
 from collectors.rules.endings import Sequel
 from collectors.rules.evidence import finding_of
-from collectors.rules.findings import Finding, Status, plural, worst
+from collectors.rules.findings import Finding, Status, worst
 from collectors.rules.input_limit import input_limit, once_for_each_launch
 from collectors.rules.kept import kept_launches
 from collectors.rules.no_image import lost_architectures
@@ -20,6 +20,7 @@ from collectors.rules.policy import Policy
 from collectors.rules.simulated import simulation_notes
 from collectors.rules.slower import least_rise, slower, timings
 from collectors.rules.traced import borrowed_launches
+from collectors.wording import plural
 
 
 class Verdict(msgspec.Struct):

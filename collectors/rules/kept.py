@@ -1,8 +1,8 @@
 """The launches that a fork's kernels take over from the base, so that hiding a launch passes nothing."""
 
 from collectors.kernels import Dim
-from collectors.launches.known import Kept, KnownLaunch
 from collectors.rules.assess import Assessment
+from collectors.rules.known_launches import Kept, KnownLaunch
 from collectors.rules.standing import Standing
 
 

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
 from collectors.identity.names import bare_name
 from collectors.report import Omissions, Report
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from collectors.config.model import Config
+from collectors.grouping import group_by
 from collectors.hardware.devices import Device
 from collectors.hardware.loading import is_machine_code, is_ptx, is_spirv
-from collectors.identity.keys import group_by
 from collectors.kernels import Kernel, Module
 from collectors.report import Report
-from collectors.rules.findings import Finding, plural
+from collectors.rules.findings import Finding
 from collectors.rules.placement import Placement
+from collectors.wording import plural
 
 
 def missing_images(report: Report, placement: Placement, config: Config) -> Iterator[Finding]:

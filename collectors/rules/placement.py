@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from collectors.grouping import group_by
 from collectors.hardware.devices import Device, bare_device
 from collectors.hardware.loading import chosen_image, is_ptx, own_images, ptxas_target
-from collectors.identity.keys import group_by
 from collectors.kernels import Module
 from collectors.report import Report
 

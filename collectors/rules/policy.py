@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 import msgspec
 
 from collectors.config.model import ANY_RULE, CONFIG_FILE, Config, Scope, Waiver
+from collectors.config.rule_catalogue import RULES
 from collectors.errors import ConfigError, suggestion
 from collectors.hardware.devices import Device, find_device
-from collectors.rules.catalogue import RULES
 from collectors.rules.findings import Finding
 
 

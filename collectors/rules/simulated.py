@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Iterator
 
 from collectors.config.model import Build
+from collectors.facts.launch import Launch
+from collectors.facts.observed import Observed, Simulation
+from collectors.grouping import group_by
 from collectors.hardware.devices import Device
-from collectors.identity.keys import group_by
 from collectors.kernels import Kernel
-from collectors.launches.known import KnownLaunch, Launches
-from collectors.launches.launch import Launch
-from collectors.launches.observed import Observed, Simulation
 from collectors.report import Gpu, Report
 from collectors.rules.evidence import predicted_findings, stands_for
-from collectors.rules.findings import Finding, plural
+from collectors.rules.findings import Finding
+from collectors.rules.known_launches import KnownLaunch, Launches
 from collectors.rules.launch import SIZE_DEPENDENT, judge_launch, refusals
 from collectors.rules.placement import Placement
+from collectors.wording import plural
 
 NO_IMAGE = "no image"  # the error of a launch for which the device has no code
 

@@ -4,8 +4,8 @@ import math
 import statistics
 from collections.abc import Iterator
 
-from collectors.launches.launch import Launch
-from collectors.launches.observed import Observed
+from collectors.facts.launch import Launch
+from collectors.facts.observed import Observed
 from collectors.report import Report
 from collectors.rules.findings import Violation
 from collectors.rules.standing import Standing

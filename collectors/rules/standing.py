@@ -4,12 +4,12 @@ from typing import Literal
 
 import msgspec
 
+from collectors.facts.launch import Launch
+from collectors.facts.launch_site import InputLimit, Place
 from collectors.hardware.devices import Device
 from collectors.hardware.loading import chosen_image
 from collectors.kernels import Kernel
-from collectors.launches.known import KnownLaunch
-from collectors.launches.launch import Launch
-from collectors.launches.site import InputLimit, Place
+from collectors.rules.known_launches import KnownLaunch
 from collectors.rules.unjudged import NEVER_LAUNCHED, Judgement, Reason, judgement_of
 
 # "launched" and "refused" are a GPU's answers. The others never are.

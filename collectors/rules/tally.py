@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from collectors.config.model import CONFIG_FILE, Config
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
 from collectors.kernels import Kernel
-from collectors.rules.findings import Finding, plural
+from collectors.rules.findings import Finding
 from collectors.rules.standing import Standing
 from collectors.rules.unjudged import Judgement
+from collectors.wording import plural
 
 NO_VERDICT = "No verdict"
 

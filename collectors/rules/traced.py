@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 
 from collectors.config.model import Config
+from collectors.facts.observed import Observed
 from collectors.hardware.devices import bare_device
 from collectors.hardware.loading import chosen_image
 from collectors.kernels import Kernel
-from collectors.launches.known import KnownLaunch, Launches, places_of
-from collectors.launches.observed import Observed
 from collectors.report import Gpu, Report
 from collectors.rules.evidence import as_device, is_refusal, observed_findings
-from collectors.rules.findings import Finding, plural
+from collectors.rules.findings import Finding
+from collectors.rules.known_launches import KnownLaunch, Launches, places_of
+from collectors.wording import plural
 
 Borrowed = dict[int, list[KnownLaunch]]  # by the index of a copy
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from collectors.builds.paths import files_under
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
+from collectors.paths import files_under
 from collectors.source.declarations import Declaration, read_declaration
 from collectors.source.file import SourceFile
 from collectors.source.macros import Macro

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from collectors.errors import BoundwatchError
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
 from collectors.source.checkout import Sources
 from collectors.source.file import SourceFile
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from collectors.builds.paths import files_under
+from collectors.paths import files_under
 from collectors.source.checkout import SUFFIXES
 from collectors.source.tokens import without_comments
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from collectors.launches.launch import Launch
-from collectors.launches.observed import Observed
+from collectors.facts.launch import Launch
+from collectors.facts.observed import Observed
 from collectors.rules.slower import duration
 from collectors.tuning.model import Candidate
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from collectors.advice.text import paragraph
-from collectors.output.columns import figure, printable, table
+from collectors.output.columns import figure, table
 from collectors.rules.slower import duration
 from collectors.tuning.model import Candidate, Tuning
+from collectors.wording import printable
 
 _HEADER = ("Candidate", "Registers", "Spills B", "Occupancy", "Time", "Spread", "Relative", "")
 _BAR_WIDTH = 20

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from collectors.advice.workshop import Copy, Echo
+from collectors.advice.rebuilder import Copy, Echo
 from collectors.builds.log import BuildLog
 from collectors.builds.toolkit import with_compilers
 from collectors.config.model import Build
@@ -16,7 +16,7 @@ from collectors.launches.trace.library import tracing_environment
 from collectors.launches.trace.run import trace_with
 from collectors.processes import plain_temporary_folder
 from collectors.report import Gpu, Report
-from collectors.rules.findings import plural
+from collectors.wording import plural
 
 
 class Timer(Protocol):

@@ -7,21 +7,21 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from collectors.advice.plans import Plan
+from collectors.advice.rebuilder import Change, Echo, Progress, Rebuilder, as_text, open_workshop
 from collectors.advice.rewriting import obstacle
 from collectors.advice.state import State, state_of
 from collectors.advice.subjects import Subject, Target, subjects_of
-from collectors.advice.workshop import Change, Echo, Progress, Workshop, as_text, open_workshop
 from collectors.config.model import Build, Config
 from collectors.errors import ConfigError, ToolError
 from collectors.project import build_environment, chosen_builds
 from collectors.report import Report
 from collectors.rules.standing import Standing
 from collectors.source.edits import NoEdit
-from collectors.tuning.contest import Contest, launches_of, why_untimed
 from collectors.tuning.model import Candidate, Tuning
 from collectors.tuning.ranking import ranked, summary, winner_of
 from collectors.tuning.selection import attributes_to_time, matching_keys, sole_key
 from collectors.tuning.timer import Timer, open_timer
+from collectors.tuning.timing_run import TimingRun, launches_of, why_untimed
 
 DEFAULT_REPEATS = 5
 LEAST_REPEATS = 3
@@ -60,7 +60,7 @@ def tune(
         return tune_with(workshop, timer, chosen, kernel, repeats)
 
 
-def tune_with(workshop: Workshop, timer: Timer, build: Build, kernel: str, repeats: int) -> Tuning:
+def tune_with(workshop: Rebuilder, timer: Timer, build: Build, kernel: str, repeats: int) -> Tuning:
     workshop.progress("Building")
     copy = workshop.copy(Change(), "current")
     report = workshop.build(copy, build, Change(), use_gpu=False)
@@ -82,7 +82,7 @@ def tune_with(workshop: Workshop, timer: Timer, build: Build, kernel: str, repea
     if dropped and not standing.is_refused:
         raise ToolError(f"The source as it is cannot be timed. {dropped}")
 
-    contest = Contest(workshop, timer, build, target, reference)
+    contest = TimingRun(workshop, timer, build, target, reference)
     contest.enter_current(f"{_written(subject)} (as it is)", copy, report, dropped)
     others = _spellings(subject, target, standing, workshop)
     for number, spellings in enumerate(others, 1):
@@ -120,7 +120,7 @@ def _launched_key(kernel: str, keys: list[str], traced: Report, build: Build) ->
 
 
 def _subject(
-    key: str, reference: State, workshop: Workshop, timer: Timer, build: Build
+    key: str, reference: State, workshop: Rebuilder, timer: Timer, build: Build
 ) -> tuple[Subject, Target, Standing]:
     standings = reference.standings.get((build.name, key), [])
     if not (standing := next((it for it in standings if it.device.arch == timer.gpu.arch), None)):
@@ -141,7 +141,7 @@ def _written(subject: Subject) -> str:
 
 
 def _spellings(
-    subject: Subject, target: Target, standing: Standing, workshop: Workshop
+    subject: Subject, target: Target, standing: Standing, workshop: Rebuilder
 ) -> list[list[tuple[str, Change]]]:
     """For each candidate: for this instantiation alone, then for all, in case its arguments cannot be named."""
     found = []

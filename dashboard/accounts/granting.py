@@ -4,10 +4,10 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 
 from collectors.errors import ConfigError
-from dashboard.accounts.models import Member, Token
 from dashboard.accounts.roles import Role, Visitor
 from dashboard.accounts.tokens import create_token
 from dashboard.accounts.visitors import administrator_of, project_for, user_of
+from dashboard.models.accounts import Member, Token
 
 
 def grant(visitor: Visitor, name: str, scope: str, slug: str = "") -> tuple[Token, str]:

@@ -5,8 +5,8 @@ from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 
 from collectors.errors import ConfigError
-from dashboard.accounts.models import Member
-from dashboard.projects.models import Project
+from dashboard.models.accounts import Member
+from dashboard.models.projects import Project
 
 
 def save_user(

@@ -14,11 +14,11 @@ from joserfc.errors import JoseError
 from requests import RequestException
 
 from collectors.errors import BoundwatchError
-from dashboard.accounts.models import Identity
+from dashboard.base.environment import Provider
 from dashboard.forges.client import Connection
 from dashboard.forges.github import GitHub
-from dashboard.site.environment import Provider
-from workers.home import site_url
+from dashboard.models.accounts import Identity
+from workers.site_url import site_url
 
 _FAULTS = (AuthlibBaseError, JoseError, RequestException, KeyError, ValueError, TypeError)
 

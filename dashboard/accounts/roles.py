@@ -6,8 +6,8 @@ from enum import IntEnum
 from django.contrib.auth.models import AnonymousUser, User
 from django.db.models import Q, QuerySet
 
-from dashboard.accounts.models import Member, Token
-from dashboard.projects.models import Project
+from dashboard.models.accounts import Member, Token
+from dashboard.models.projects import Project
 
 
 class Role(IntEnum):

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.utils import timezone
 
-from dashboard.accounts.models import SignInAttempt
+from dashboard.models.accounts import SignInAttempt
 
 WINDOW = timedelta(minutes=15)
 REFUSAL = f"Too many attempts. Try again in {WINDOW.seconds // 60} minutes."

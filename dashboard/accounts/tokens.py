@@ -10,9 +10,9 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from collectors.errors import ConfigError
-from collectors.output.columns import printable
-from dashboard.accounts.models import Token
-from dashboard.projects.models import Project
+from collectors.wording import printable
+from dashboard.models.accounts import Token
+from dashboard.models.projects import Project
 
 
 def create_token(

@@ -4,10 +4,10 @@ from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.http import Http404, HttpRequest
 
-from dashboard.accounts.models import Token
 from dashboard.accounts.roles import Role, Visitor
 from dashboard.accounts.tokens import bearer_of, find_token
-from dashboard.projects.models import Project
+from dashboard.models.accounts import Token
+from dashboard.models.projects import Project
 
 
 class Unauthenticated(PermissionDenied):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from collectors.checkouts.git import git_text
 from collectors.errors import GitError
-from collectors.output.columns import printable
+from collectors.wording import printable
 from dashboard.alerts.groups import Group
-from dashboard.projects.models import Commit
+from dashboard.models.projects import Commit
 
 _FEW = 5
 

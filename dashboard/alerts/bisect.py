@@ -2,12 +2,12 @@
 
 from django.db.models import F
 
-from dashboard.alerts.models import Alert
-from dashboard.history.models import Run
-from dashboard.jobs.models import Job
+from dashboard.history.commit_graph import first_parent_line, track_commits
 from dashboard.jobs.planning import plan_commit
-from dashboard.projects.graph import first_parent_line, track_commits
-from dashboard.projects.models import Commit, Project
+from dashboard.models.alerts import Alert
+from dashboard.models.history import Run
+from dashboard.models.jobs import Job
+from dashboard.models.projects import Commit, Project
 
 # A long stretch that does not build would otherwise be built commit by commit.
 MAX_BROKEN_COMMITS = 16

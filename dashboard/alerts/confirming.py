@@ -10,11 +10,11 @@ from collectors.rules.endings import Ending, Kind, Sequel
 from collectors.rules.findings import Evidence, Finding
 from collectors.rules.judge import counterparts
 from dashboard.alerts.episodes import Episode, Measured
-from dashboard.alerts.models import Alert
-from dashboard.history.models import Run
 from dashboard.history.renames import builds_of, later_name
 from dashboard.history.storage import assessment_of
-from dashboard.projects.models import Commit
+from dashboard.models.alerts import Alert
+from dashboard.models.history import Run
+from dashboard.models.projects import Commit
 
 _Failures = dict[tuple[str, str, str], Finding]  # by rule, device and subject
 

@@ -7,12 +7,13 @@ import msgspec
 from django.db.models import Exists, OuterRef, QuerySet
 
 from collectors.rules.endings import Ending
-from dashboard.alerts.episodes import Episode, Failure, Follow, Measured, episodes
-from dashboard.alerts.models import Alert
+from dashboard.alerts.episodes import Episode, Follow, Measured, episodes
 from dashboard.history.bases import last_good_id
-from dashboard.history.models import Run
+from dashboard.history.failures import Failure
 from dashboard.history.renames import Builds, lineages
-from dashboard.projects.models import Project
+from dashboard.models.alerts import Alert
+from dashboard.models.history import Run
+from dashboard.models.projects import Project
 
 _Failing = tuple[
     int, int, str, dict[tuple[str, str, str], Failure]

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from collectors.errors import ConfigError
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
 from collectors.identity.names import template_of
-from collectors.rules.findings import plural
-from dashboard.alerts.models import Alert
+from collectors.wording import plural
 from dashboard.history.browsing import NotFound
-from dashboard.history.models import key_digest
-from dashboard.projects.models import Project
+from dashboard.models.alerts import Alert
+from dashboard.models.history import key_digest
+from dashboard.models.projects import Project
 
 _LIVE_FIRST = (Alert.State.OPEN, Alert.State.ACKNOWLEDGED, Alert.State.RESOLVED)
 

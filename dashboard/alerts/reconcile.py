@@ -2,15 +2,15 @@
 
 from django.db.models import Q
 
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
 from collectors.rules.endings import Ending
 from dashboard.alerts.confirming import Inquiry
 from dashboard.alerts.episodes import Episode
 from dashboard.alerts.folding import all_episodes, recent_episodes
-from dashboard.alerts.models import Alert, AlertEvent
 from dashboard.alerts.relapses import earlier_alert
-from dashboard.history.models import Run
-from dashboard.projects.models import Commit, Project
+from dashboard.models.alerts import Alert, AlertEvent
+from dashboard.models.history import Run
+from dashboard.models.projects import Commit, Project
 
 
 def reconcile_alerts(project: Project, since_depth: int | None = None, is_rewritten: bool = False) -> None:

@@ -2,7 +2,7 @@
 
 from django.db.models import Q, QuerySet
 
-from dashboard.alerts.models import Alert
+from dashboard.models.alerts import Alert
 
 
 def earlier_alert(alert: Alert) -> Alert | None:

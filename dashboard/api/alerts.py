@@ -8,10 +8,10 @@ from typing_extensions import TypedDict
 
 from dashboard.accounts.roles import Role
 from dashboard.accounts.visitors import user_of
-from dashboard.alerts.actions import Action, act
 from dashboard.alerts.groups import find_alert, find_alerts, group_of
 from dashboard.api.core import Body, Count, Id, Items, Paging, Text, api, project_of, visitor
-from dashboard.jobs.later import alert_advice
+from dashboard.jobs.followups import alert_advice
+from dashboard.pipeline.alert_actions import Action, act
 from dashboard.records.history import AlertRecord, AlertState, alert_record
 
 

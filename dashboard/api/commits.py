@@ -8,10 +8,10 @@ from dashboard.accounts.visitors import user_of
 from dashboard.api.core import Body, Count, Items, Paging, Text, api, project_of, visitor
 from dashboard.api.later import LaterOut, later_out
 from dashboard.history.browsing import CommitQuery, find_commits
-from dashboard.history.models import Blob
-from dashboard.jobs import actions, later
-from dashboard.jobs.models import Job
-from dashboard.pages.lookup import find_commit, runs_at
+from dashboard.jobs import followups
+from dashboard.models.history import Blob
+from dashboard.models.jobs import Job
+from dashboard.pipeline import job_actions
 from dashboard.records.fleet import JobRecord, job_records
 from dashboard.records.history import (
     CommitRecord,
@@ -21,6 +21,7 @@ from dashboard.records.history import (
     finding_record,
     run_record,
 )
+from dashboard.records.lookup import find_commit, runs_at
 
 
 class CommitDetail(CommitRecord):
@@ -56,13 +57,13 @@ def list_commits(
 @api.post("/projects/{slug}/commits", response=CommitRecord)
 def measure_commit(request: HttpRequest, slug: str, body: RefIn) -> CommitRecord:
     """For maintainers: measure a commit, a tag or a branch's tip."""
-    return commit_record(actions.measure(project_of(request, slug, Role.MAINTAINER), body.ref))
+    return commit_record(job_actions.measure(project_of(request, slug, Role.MAINTAINER), body.ref))
 
 
 @api.post("/projects/{slug}/backfill", response=Count)
 def backfill(request: HttpRequest, slug: str, body: CountIn) -> object:
     """For maintainers: measure the newest commits of the branch that never were. Gives the number of jobs."""
-    return {"count": actions.backfill(project_of(request, slug, Role.MAINTAINER), body.count)}
+    return {"count": job_actions.backfill(project_of(request, slug, Role.MAINTAINER), body.count)}
 
 
 @api.get("/projects/{slug}/commits/{sha}", response=CommitDetail)
@@ -101,13 +102,13 @@ def get_log(request: HttpRequest, slug: str, sha: str, build: str = "") -> HttpR
 @api.post("/projects/{slug}/commits/{sha}/rerun", response=Count)
 def rerun(request: HttpRequest, slug: str, sha: str) -> object:
     """For maintainers. Gives the number of jobs."""
-    return {"count": actions.rerun(find_commit(project_of(request, slug, Role.MAINTAINER), sha))}
+    return {"count": job_actions.rerun(find_commit(project_of(request, slug, Role.MAINTAINER), sha))}
 
 
 @api.post("/projects/{slug}/commits/{sha}/cancel", response={204: None})
 def cancel(request: HttpRequest, slug: str, sha: str) -> None:
     """For maintainers."""
-    actions.cancel(
+    job_actions.cancel(
         find_commit(project_of(request, slug, Role.MAINTAINER), sha), user_of(visitor(request)).username
     )
 
@@ -116,10 +117,12 @@ def cancel(request: HttpRequest, slug: str, sha: str) -> None:
 def get_advice(request: HttpRequest, slug: str, sha: str, build: str = "") -> object:
     """`result` is the list that `boundwatch advise --json` prints."""
     run = runs_at(project_of(request, slug), sha, build)[0]
-    return later_out(later.latest_job(run.commit, run.build, Job.Task.ADVISE))
+    return later_out(followups.latest_job(run.commit, run.build, Job.Task.ADVISE))
 
 
 @api.post("/projects/{slug}/commits/{sha}/advice", response=LaterOut)
 def ask_for_advice(request: HttpRequest, slug: str, sha: str, build: str = "") -> object:
     """For maintainers."""
-    return later_out(later.ask_for_advice(runs_at(project_of(request, slug, Role.MAINTAINER), sha, build)[0]))
+    return later_out(
+        followups.ask_for_advice(runs_at(project_of(request, slug, Role.MAINTAINER), sha, build)[0])
+    )

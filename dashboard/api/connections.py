@@ -9,11 +9,11 @@ from ninja import Query, Schema
 
 from dashboard.accounts.roles import Role
 from dashboard.api.core import Body, Id, Items, Paging, Text, api, project_of
+from dashboard.connections.connecting import check_connection, connect, disconnect, renew_webhook_secret
 from dashboard.forges.client import Connection
-from dashboard.forges.connecting import check_connection, connect, disconnect, renew_webhook_secret
-from dashboard.forges.models import Forge
-from dashboard.hooks.models import Delivery, Hook
 from dashboard.hooks.sending import add_hook, resend
+from dashboard.models.forges import Forge
+from dashboard.models.hooks import Delivery, Hook
 from dashboard.records.site import DeliveryRecord, delivery_record
 
 

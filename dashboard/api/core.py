@@ -15,7 +15,7 @@ from collectors.errors import BoundwatchError
 from dashboard.accounts.roles import Role, Visitor
 from dashboard.accounts.visitors import Unauthenticated, project_for, visitor_of
 from dashboard.history.browsing import NotFound
-from dashboard.projects.models import Project
+from dashboard.models.projects import Project
 
 _T = TypeVar("_T")
 

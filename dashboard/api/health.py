@@ -6,10 +6,10 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from dashboard.accounts.models import Token
 from dashboard.accounts.visitors import Unauthenticated, visitor_of
+from dashboard.base.schema import applied_migrations, known_migrations
+from dashboard.models.accounts import Token
 from dashboard.operations.metrics import exposition
-from dashboard.operations.schema import applied_migrations, known_migrations
 from workers.protocol import OLDEST_PROTOCOL, PROTOCOL
 
 _NO_DATABASE = "the database does not answer"

@@ -3,7 +3,7 @@ from typing import Annotated
 from django.http import HttpRequest
 from ninja import Field, Query, Schema
 
-from collectors.launches.launch import shape_text
+from collectors.facts.launch import shape_text
 from dashboard.accounts.roles import Role
 from dashboard.api.core import Items, Paging, api, project_of
 from dashboard.api.later import LaterOut, later_out
@@ -13,9 +13,7 @@ from dashboard.history.search import KernelQuery, find_rows
 from dashboard.history.tables import table_of
 from dashboard.history.timeline import DEFAULT_REACH, MAX_SAMPLES_EACH_WAY, timeline
 from dashboard.history.times import times_of
-from dashboard.jobs import later
-from dashboard.pages.lookup import find_kernel, runs_at
-from dashboard.pages.occupancy import next_cliff
+from dashboard.jobs import followups
 from dashboard.records.kernels import (
     ChangeRecord,
     KernelRecord,
@@ -24,6 +22,8 @@ from dashboard.records.kernels import (
     kernel_record,
     sample_records,
 )
+from dashboard.records.lookup import find_kernel, runs_at
+from dashboard.records.occupancy import next_cliff
 
 
 class Search(Schema):
@@ -130,7 +130,7 @@ def get_kernel(
             {"sha": shas[run_id], "gpu": gpu, "shape": it.shape, "median_ns": it.median_ns}
             for run_id, gpu, it in times_of({it.run_id: it.key for it in samples})
         ],
-        "tuning": later_out(later.latest_tuning(run, key)),
+        "tuning": later_out(followups.latest_tuning(run, key)),
     }
 
 
@@ -138,7 +138,9 @@ def get_kernel(
 def ask_for_tuning(request: HttpRequest, slug: str, kernel_id: str, at: str = "", build: str = "") -> object:
     """For maintainers."""
     return later_out(
-        later.ask_for_tuning(*find_kernel(project_of(request, slug, Role.MAINTAINER), kernel_id, at, build))
+        followups.ask_for_tuning(
+            *find_kernel(project_of(request, slug, Role.MAINTAINER), kernel_id, at, build)
+        )
     )
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from ninja import Schema
 
-from dashboard.jobs.models import Job
+from dashboard.models.jobs import Job
 
 
 class LaterOut(Schema):

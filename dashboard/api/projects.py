@@ -10,7 +10,7 @@ from dashboard.api.core import Body, Items, Paging, Text, api, project_of, visit
 from dashboard.history.browsing import latest_runs
 from dashboard.history.trends import recent_runs
 from dashboard.mail.readers import notify_warnings, subscribe
-from dashboard.projects.models import DEFAULT_LAST, Project
+from dashboard.models.projects import DEFAULT_LAST, Project
 from dashboard.projects.settings import change_settings, remove_project
 from dashboard.projects.tracking import Tracking, add_project
 from dashboard.records.history import RunRecord, Status, run_record

@@ -4,8 +4,8 @@ from ninja import Query
 from dashboard.accounts.roles import Role
 from dashboard.accounts.visitors import user_of
 from dashboard.api.core import Body, Id, Items, Paging, Text, api, project_of, visitor
+from dashboard.pipeline.pull_lifecycle import approve
 from dashboard.pulls.browsing import find_pull, find_pulls
-from dashboard.pulls.lifecycle import approve
 from dashboard.records.history import FindingRecord, PullRecord, finding_record, pull_record
 
 

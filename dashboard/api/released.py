@@ -14,11 +14,11 @@ from ninja.pagination import LimitOffsetPagination, paginate
 
 from collectors.rules.findings import Evidence
 from dashboard.alerts.groups import find_alerts
-from dashboard.alerts.models import Alert
 from dashboard.api.core import Paging
-from dashboard.pages.lookup import find_commit, find_project
-from dashboard.projects.models import Commit, Project
+from dashboard.models.alerts import Alert
+from dashboard.models.projects import Commit, Project
 from dashboard.records.history import AlertState, Status
+from dashboard.records.lookup import find_commit, find_project
 
 
 class _Pages(LimitOffsetPagination):

@@ -13,10 +13,10 @@ from dashboard.accounts.people import save_user
 from dashboard.accounts.tokens import revoke
 from dashboard.accounts.visitors import administrator_of, user_of
 from dashboard.api.core import Body, Id, Items, Paging, Text, api, project_of, visitor
-from dashboard.fleet.models import Worker
-from dashboard.jobs.models import Job
 from dashboard.mail import resending
-from dashboard.mail.models import Mail
+from dashboard.models.fleet import Worker
+from dashboard.models.jobs import Job
+from dashboard.models.mail import Mail
 from dashboard.records.fleet import JobRecord, WorkerRecord, job_records, worker_record
 from dashboard.records.site import MailRecord, UserRecord, mail_record, user_record
 

@@ -4,12 +4,12 @@ from ninja import Schema
 from ninja.errors import HttpError
 
 from collectors.upload.message import CiUpload
-from dashboard.accounts.models import Token
 from dashboard.accounts.visitors import Unauthenticated
 from dashboard.api.core import api, visitor
-from dashboard.history.uploads import take_upload
-from workers.home import site_url
+from dashboard.models.accounts import Token
+from dashboard.pipeline.uploads import take_upload
 from workers.protocol import MAX_UPLOAD_BYTES, unpack
+from workers.site_url import site_url
 
 _BODY = {
     "required": True,

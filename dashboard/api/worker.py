@@ -17,19 +17,20 @@ from ninja.errors import HttpError
 from collectors.advice.model import Advice
 from collectors.config.older import config_in_format
 from collectors.errors import ConfigError, GitError
-from collectors.output.columns import printable
 from collectors.tuning.model import Tuning
-from dashboard.accounts.models import Token
+from collectors.wording import printable
 from dashboard.accounts.tokens import bearer_of, find_token
 from dashboard.api.uploads import read_upload
+from dashboard.base.disk import disk_fault_behind, full_disk
+from dashboard.base.logs import described
+from dashboard.base.timings import INGEST_SECONDS
 from dashboard.fleet.presence import note_worker
-from dashboard.history.ingest import end_job, ingest
-from dashboard.jobs import queue
-from dashboard.jobs.models import Job
-from dashboard.operations.disk import disk_fault_behind, full_disk
-from dashboard.operations.logs import described, log_job
-from dashboard.operations.source import SiteFault, source_of
-from dashboard.operations.timings import INGEST_SECONDS
+from dashboard.jobs.logs import log_job
+from dashboard.models.accounts import Token
+from dashboard.models.jobs import Job
+from dashboard.pipeline import claims
+from dashboard.pipeline.ingest import end_job, ingest
+from dashboard.pipeline.source import SiteFault, source_of
 from workers.protocol import (
     ATTEMPT_HEADER,
     LOG_TAIL_CHARACTERS,
@@ -112,7 +113,7 @@ def hello(request: HttpRequest, said: ClaimRequest) -> HttpResponse:
 def claim(request: HttpRequest, said: ClaimRequest) -> HttpResponse:
     if full := full_disk():  # each job that it took would use up its attempts
         raise SiteFault(full)
-    if claimed := queue.claim(said):
+    if claimed := claims.claim(said):
         claimed.config = config_in_format(claimed.config, said.config_format)
         return HttpResponse(msgspec.json.encode(claimed), content_type="application/json")
     return HttpResponse(status=204)
@@ -121,14 +122,14 @@ def claim(request: HttpRequest, said: ClaimRequest) -> HttpResponse:
 @require_POST
 @_for_workers
 def heartbeat(request: HttpRequest, job: Job) -> HttpResponse:
-    queue.renew(job, decode_json(request.body or b"{}", Heartbeat).log_tail[-LOG_TAIL_CHARACTERS:])
+    claims.renew(job, decode_json(request.body or b"{}", Heartbeat).log_tail[-LOG_TAIL_CHARACTERS:])
     return HttpResponse(status=204)
 
 
 @require_POST
 @_for_workers
 def release(request: HttpRequest, job: Job) -> HttpResponse:
-    queue.release(job, printable(request.body.decode(errors="replace")[:1000]) or None)
+    claims.release(job, printable(request.body.decode(errors="replace")[:1000]) or None)
     return HttpResponse(status=204)
 
 

@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 from collectors.processes import exit_on_termination
-from dashboard.operations.keys import keys_in_home, lend_missing_keys
-from dashboard.site.startup import explained_faults, insist_on_a_site, start_django
+from dashboard.base.keys import keys_in_home, lend_missing_keys
+from dashboard.base.startup import explained_faults, insist_on_a_site, start_django
 
 
 @click.command()

@@ -5,7 +5,7 @@ import click
 
 from collectors.config.text import read_text
 from collectors.errors import ConfigError
-from dashboard.site.startup import start_and_migrate
+from dashboard.base.startup import start_and_migrate
 
 _WHERE = {
     "url": "Pass it with --url.",
@@ -37,8 +37,8 @@ def command(
 ) -> None:
     """Connect a project to its forge, with the token in BOUNDWATCH_FORGE_TOKEN, and print the webhook to add there."""
     start_and_migrate()
+    from dashboard.connections.connecting import BadField, connect, renew_webhook_secret
     from dashboard.forges.client import Connection
-    from dashboard.forges.connecting import BadField, connect, renew_webhook_secret
     from dashboard.forges.kinds import guess_forge
     from dashboard.projects.tracking import project_named
 

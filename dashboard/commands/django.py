@@ -1,7 +1,7 @@
 import click
 from django.core.management import execute_from_command_line
 
-from dashboard.site.startup import start_django
+from dashboard.base.startup import start_django
 
 
 @click.command(context_settings={"ignore_unknown_options": True}, add_help_option=False)

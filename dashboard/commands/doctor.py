@@ -3,7 +3,7 @@ from collections import Counter
 
 import click
 
-from collectors.rules.findings import plural
+from collectors.wording import plural
 from dashboard.operations.doctor.examination import examine
 
 

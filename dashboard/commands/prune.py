@@ -1,6 +1,6 @@
 import click
 
-from dashboard.site.startup import explained_faults, insist_on_a_site, start_and_migrate
+from dashboard.base.startup import explained_faults, insist_on_a_site, start_and_migrate
 
 
 @click.command()

@@ -3,9 +3,9 @@ from pathlib import Path
 import click
 
 from collectors.processes import exit_on_termination
+from dashboard.base.keys import lend_missing_keys
+from dashboard.base.startup import explained_faults, start_django
 from dashboard.operations.backup.archive import reading
-from dashboard.operations.keys import lend_missing_keys
-from dashboard.site.startup import explained_faults, start_django
 
 
 @click.command()

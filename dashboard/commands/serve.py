@@ -15,12 +15,13 @@ import httpx
 from collectors.commands.toolkit import ensure_nvcc
 from collectors.errors import BoundwatchError
 from collectors.processes import python_command
-from dashboard.operations.logs import EMBEDDED_WORKER, described, is_json, log_everything
-from dashboard.site.production import unsafe_settings
-from dashboard.site.startup import explained_faults, only_server, start_and_migrate
+from dashboard.base.logs import EMBEDDED_WORKER, described, is_json, log_everything
+from dashboard.base.production import unsafe_settings
+from dashboard.base.startup import explained_faults, only_server, start_and_migrate
 from dashboard.site.supervisor import Child
 from workers.command import queue_option
-from workers.home import DEFAULT_PORT, home, record_site_url, recorded_site_url, site_url
+from workers.home import home
+from workers.site_url import DEFAULT_PORT, record_site_url, recorded_site_url, site_url
 
 logger = logging.getLogger("dashboard.serve")
 
@@ -69,10 +70,10 @@ def _serve(listener: socket.socket, demo: bool, queues: tuple[str, ...], product
     start_and_migrate()
     from django.db import connection
 
+    from dashboard.background.sweeper import start_sweeper
     from dashboard.demo.repository import track_demo
-    from dashboard.jobs.queue import release_held_by
-    from dashboard.site.sign_in import sign_in_link
-    from dashboard.sweeper import start_sweeper
+    from dashboard.pages.sign_in import sign_in_link
+    from dashboard.pipeline.claims import release_held_by
 
     if demo:
         ensure_nvcc()
@@ -128,7 +129,7 @@ def _worker(url: str, queues: tuple[str, ...]) -> Child:
 def _take_back_its_job() -> None:
     from django.db import connection
 
-    from dashboard.jobs.queue import release_held_by
+    from dashboard.pipeline.claims import release_held_by
 
     try:
         release_held_by(EMBEDDED_WORKER, "the worker died.")

@@ -2,7 +2,7 @@ import click
 
 from collectors.errors import ConfigError
 from collectors.output.columns import table
-from dashboard.site.startup import start_and_migrate
+from dashboard.base.startup import start_and_migrate
 
 
 @click.group()
@@ -20,9 +20,9 @@ def command() -> None:
 def create(scope: str, name: str, username: str | None, slug: str | None) -> None:
     """Print a new token. Only its hash is kept."""
     start_and_migrate()
-    from dashboard.accounts.models import Token
     from dashboard.accounts.people import find_user
     from dashboard.accounts.tokens import create_token
+    from dashboard.models.accounts import Token
     from dashboard.projects.tracking import project_named
 
     if scope in Token.PERSONAL and not username:
@@ -42,7 +42,7 @@ def create(scope: str, name: str, username: str | None, slug: str | None) -> Non
 def list_tokens() -> None:
     """List those that are not revoked."""
     start_and_migrate()
-    from dashboard.accounts.models import Token
+    from dashboard.models.accounts import Token
 
     rows = [
         (
@@ -64,7 +64,7 @@ def revoke(token_id: int) -> None:
     """Revoke one, at once."""
     start_and_migrate()
     from dashboard.accounts import tokens
-    from dashboard.accounts.models import Token
+    from dashboard.models.accounts import Token
 
     if not (token := Token.objects.filter(pk=token_id).first()):
         raise ConfigError(f"There is no token {token_id}. `boundwatch token list` gives the ids.")

@@ -4,11 +4,10 @@ from typing import Any
 
 import click
 
-from collectors.output.columns import printable
-from collectors.rules.findings import plural
-from dashboard.site.startup import start_and_migrate
-from workers.home import site_url
+from collectors.wording import plural, printable
+from dashboard.base.startup import start_and_migrate
 from workers.sandbox import sandbox_warning
+from workers.site_url import site_url
 
 
 @click.command()

@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from dashboard.site.startup import start_and_migrate
+from dashboard.base.startup import start_and_migrate
 
 
 @click.command()

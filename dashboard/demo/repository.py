@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from collectors.checkouts.git import git
-from dashboard.projects.models import Project
+from dashboard.models.projects import Project
 from dashboard.projects.tracking import Tracking, track
 from workers.home import home
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import msgspec
 from django.utils import timezone
 
-from dashboard.accounts.models import Token
-from dashboard.fleet.models import Worker
-from dashboard.jobs.models import Job
+from dashboard.models.accounts import Token
+from dashboard.models.fleet import Worker
+from dashboard.models.jobs import Job
 from workers.protocol import OLDEST_PROTOCOL, PROTOCOL, ClaimRequest
 
 _NOTE_EVERY_SECONDS = 5

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from django.db.models import Exists, OuterRef
 
-from dashboard.history.models import Run
 from dashboard.history.renames import Builds, earlier_name, later_name
-from dashboard.projects.models import Commit
+from dashboard.models.history import Run
+from dashboard.models.projects import Commit
 
 
 def complete_run(commit: Commit, build: str) -> Run | None:

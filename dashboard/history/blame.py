@@ -4,13 +4,13 @@ from typing import Literal, NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
 from collectors.rules.judge import Verdict
-from dashboard.alerts.models import Alert
-from dashboard.history.models import Run
 from dashboard.history.storage import report_of
-from dashboard.jobs.models import Batch, Job
-from dashboard.projects.models import Commit, Project
+from dashboard.models.alerts import Alert
+from dashboard.models.history import Run
+from dashboard.models.jobs import Batch, Job
+from dashboard.models.projects import Commit, Project
 
 Cause = Literal["", "checking", "code", "toolchain", "unknown"]  # empty: the toolchain did not change
 

@@ -9,8 +9,8 @@ from django.db.models.lookups import IsNull
 
 from collectors.checkouts.git import git_text
 from collectors.errors import BoundwatchError, ConfigError
-from dashboard.history.models import LOSES_ITS_KEY, Change, Run
-from dashboard.projects.models import Commit, Project
+from dashboard.models.history import LOSES_ITS_KEY, Change, Run
+from dashboard.models.projects import Commit, Project
 
 STATUSES = ("pass", "warn", "fail", "error", "pending")
 EVERY_BRANCH = "*"  # no branch can have this name

@@ -7,12 +7,12 @@ import msgspec
 
 from collectors.report import Report
 from collectors.rules.assess import Assessment
-from dashboard.history.models import Change, Run, key_digest
-from dashboard.history.points import Point, Table, points_by_key, tally
+from collectors.rules.kernel_on_device import KernelOnDevice, Table, points_by_key, tally
+from dashboard.models.history import Change, Run, key_digest
 
 Direction = Literal["worse", "added", "removed", "renamed", "changed", "better"]
 
-_Points = dict[str, Point]
+_Points = dict[str, KernelOnDevice]
 _CHANGED, _OUTCOME = Change.Kind.CHANGED.value, Change.Kind.OUTCOME.value  # an enum's members are slow to get
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from dashboard.history.browsing import NotFound, choose_run, commit_by_name, complete_runs, latest_runs
 from dashboard.history.changes import Direction, KernelChange, read_changes, table_changes
-from dashboard.history.models import Change, Run
 from dashboard.history.pairing import pair_stored
 from dashboard.history.storage import columns_of
 from dashboard.history.tables import table_of
-from dashboard.projects.models import Project
+from dashboard.models.history import Change, Run
+from dashboard.models.projects import Project
 
 DIRECTIONS: tuple[Direction, ...] = ("worse", "added", "removed", "renamed", "changed", "better")
 

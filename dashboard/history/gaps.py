@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from dashboard.history.models import Run
-from dashboard.jobs.planning import NOT_MEASURED
-from dashboard.projects.models import Commit
+from dashboard.models.history import Run
+from dashboard.models.projects import NOT_MEASURED, Commit
 
 MAX_NAMED = 5
 

@@ -5,20 +5,19 @@ from collections import Counter
 import msgspec
 
 from collectors.report import Report
-from collectors.rules.findings import Status, plural, worst
+from collectors.rules.findings import Status, worst
 from collectors.rules.judge import Verdict, counterparts, judge
+from collectors.rules.kernel_on_device import points_by_key
 from collectors.rules.policy import unused_entries
-from dashboard.alerts.episodes import failures_of
+from collectors.wording import plural
 from dashboard.history.bases import complete_run, find_base, nearest_runs_after
 from dashboard.history.changes import KernelChange, store_changes, table_changes
-from dashboard.history.models import Change, Run
-from dashboard.history.points import points_by_key
+from dashboard.history.failures import failures_of
 from dashboard.history.storage import assessment_of, load_config
 from dashboard.history.tables import store_table, table_of
-from dashboard.jobs.models import Job
-from dashboard.projects.models import Commit
-
-__all__ = ["complete_run", "find_base", "judge_run", "latest_run", "rejudge_after", "update_status"]
+from dashboard.models.history import Change, Run
+from dashboard.models.jobs import Job
+from dashboard.models.projects import Commit
 
 
 def judge_run(run: Run, report: Report | None = None) -> None:

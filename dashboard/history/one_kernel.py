@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from collectors.facts.observed import Observed
 from collectors.kernels import Kernel
-from collectors.launches.observed import Observed
 from collectors.report import Report
 from collectors.rules.assess import Assessment, assess
 from collectors.rules.judge import with_base_trace
 from collectors.rules.standing import Standing
 from dashboard.history.columns import Columns, kernels_of
-from dashboard.history.models import Run, key_digest
 from dashboard.history.storage import build_of, columns_of, load_config
+from dashboard.models.history import Run, key_digest
 
 
 class OneKernel(NamedTuple):

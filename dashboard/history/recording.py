@@ -5,11 +5,12 @@ import hashlib
 import msgspec
 
 from collectors.report import Report, Toolchain
-from dashboard.history.judging import find_base, judge_run, latest_run, rejudge_after
-from dashboard.history.models import Blob, Run
+from dashboard.history.bases import find_base
+from dashboard.history.judging import judge_run, latest_run, rejudge_after
 from dashboard.history.storage import load_config, store_report
 from dashboard.history.times import pack_times
-from dashboard.jobs.models import Job
+from dashboard.models.history import Blob, Run
+from dashboard.models.jobs import Job
 
 
 def record(job: Job, report: Report, log: str) -> Run:

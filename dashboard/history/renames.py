@@ -6,8 +6,8 @@ from typing import NamedTuple
 from collectors.config.model import Build
 from collectors.config.renames import earlier_names
 from dashboard.history.storage import load_config
-from dashboard.jobs.models import Job
-from dashboard.projects.models import Commit
+from dashboard.models.jobs import Job
+from dashboard.models.projects import Commit
 
 Lineage = dict[int, str]  # one build's name, by each commit whose config has it
 

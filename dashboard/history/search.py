@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from collectors.errors import ConfigError
 from collectors.identity.names import template_of
-from dashboard.history.models import Run
-from dashboard.history.points import Point
+from collectors.rules.kernel_on_device import KernelOnDevice
 from dashboard.history.tables import Rows, ranked_rows
+from dashboard.models.history import Run
 
-SHOWN: dict[str, tuple[str, Callable[[Point], bool]]] = {
+SHOWN: dict[str, tuple[str, Callable[[KernelOnDevice], bool]]] = {
     "refused": ("Refused", attrgetter("is_refused")),
     "near": ("Near the limit", attrgetter("is_near_limit")),
     "spilling": ("Spilling", lambda point: bool(point.spill_bytes)),
@@ -40,7 +40,7 @@ class KernelQuery(NamedTuple):
 class KernelRow(NamedTuple):
     key: str
     device: str
-    point: Point
+    point: KernelOnDevice
     template: str = ""  # set if this row stands for others
     instantiations: int = 1
 

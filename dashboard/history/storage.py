@@ -11,7 +11,7 @@ from collectors.config.parse import parse_config
 from collectors.report import Report
 from collectors.rules.assess import Assessment, assess
 from dashboard.history.columns import Columns, Stored, decode_figures, decode_names, encode_report, kernels_of
-from dashboard.history.models import Blob, Run
+from dashboard.models.history import Blob, Run
 
 _MAX_CACHED_KERNELS = 200_000
 

@@ -4,12 +4,12 @@ from functools import lru_cache
 
 import msgspec
 
+from collectors.rules.kernel_on_device import KernelOnDevice, Table, points_by_key
 from collectors.rules.tally import Tally
-from dashboard.history.models import Blob, ChangedKey, Run, key_digest
-from dashboard.history.points import Point, Table, points_by_key
 from dashboard.history.storage import assessment_of
+from dashboard.models.history import Blob, ChangedKey, Run, key_digest
 
-Rows = list[tuple[str, str, Point]]  # key, device and point
+Rows = list[tuple[str, str, KernelOnDevice]]  # key, device and point
 
 
 class Counts(msgspec.Struct):

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
+from collectors.rules.kernel_on_device import KernelOnDevice
 from dashboard.history.gaps import unbuilt
-from dashboard.history.models import LOSES_ITS_KEY, Change, Run, key_digest
-from dashboard.history.points import Point
-from dashboard.projects.models import Commit
+from dashboard.models.history import LOSES_ITS_KEY, Change, Run, key_digest
+from dashboard.models.projects import Commit
 
 MAX_SAMPLES_EACH_WAY = 2000
 DEFAULT_REACH = 100
@@ -21,14 +21,16 @@ class Sample(NamedTuple):
     commit: Commit
     toolchain: str
     key: str
-    points: dict[str, Point]
+    points: dict[str, KernelOnDevice]
     change: Change | None  # what this commit did to the kernel
     run_id: int
     toolchain_digest: str = ""
     is_gap: bool = False  # the commit did not build
 
 
-def timeline(anchor: Run, key: str, points: dict[str, Point], reach: int = DEFAULT_REACH) -> list[Sample]:
+def timeline(
+    anchor: Run, key: str, points: dict[str, KernelOnDevice], reach: int = DEFAULT_REACH
+) -> list[Sample]:
     """Oldest first: `reach` commits back, and half as many on. A removal is the last sample, and has no points."""
     # An incomplete run is on no line of changes.
     if not anchor.is_complete:
@@ -65,11 +67,13 @@ def with_gaps(samples: list[Sample], build: str) -> list[Sample]:
     return sorted(every, key=lambda it: it.commit.depth)
 
 
-def _sample(run: Run, key: str, points: dict[str, Point], change: Change | None) -> Sample:
+def _sample(run: Run, key: str, points: dict[str, KernelOnDevice], change: Change | None) -> Sample:
     return Sample(run.commit, run.toolchain, key, points, change, run.pk, run.toolchain_digest)
 
 
-def _walk_back(runs: list[Run], key: str, points: dict[str, Point], changes: "_Changes") -> Iterator[Sample]:
+def _walk_back(
+    runs: list[Run], key: str, points: dict[str, KernelOnDevice], changes: "_Changes"
+) -> Iterator[Sample]:
     for run in runs:
         change = changes.arriving(run, key)
         yield _sample(run, key, points, change)

@@ -8,7 +8,7 @@ import zstandard
 
 from collectors.report import Report
 from collectors.rules.slower import timings
-from dashboard.history.models import Run, key_digest
+from dashboard.models.history import Run, key_digest
 
 _MAX_SHAPES_PER_KERNEL = 8
 

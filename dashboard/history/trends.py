@@ -1,4 +1,4 @@
-from dashboard.history.models import Run
+from dashboard.models.history import Run
 
 _COMMITS = 100
 

@@ -3,9 +3,9 @@
 from functools import lru_cache
 
 from collectors.output.unjudged import ReasonGroup, Unjudged, by_reason
-from dashboard.history.models import Run
 from dashboard.history.storage import load_config
 from dashboard.history.tables import table_of
+from dashboard.models.history import Run
 
 
 def unjudged_in(run: Run) -> list[ReasonGroup]:

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 
 from django.utils import timezone
 
-from collectors.output.columns import shorten
+from collectors.wording import shorten
 from dashboard.alerts.groups import Group, topics_of
-from dashboard.hooks.models import Hook
 from dashboard.hooks.slack import Line, slack_body
-from dashboard.projects.models import Project
-from dashboard.pulls.models import Pull
-from workers.home import site_url
+from dashboard.models.hooks import Hook
+from dashboard.models.projects import Project
+from dashboard.models.pulls import Pull
+from workers.site_url import site_url
 
 _MAX_GROUPS, _MAX_IDS = 100, 1000
 

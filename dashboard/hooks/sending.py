@@ -14,9 +14,9 @@ from collectors.errors import ConfigError
 from dashboard.forges.client import signature
 from dashboard.hooks.addresses import parse_url, resolve
 from dashboard.hooks.events import ping
-from dashboard.hooks.models import Delivery, Hook
+from dashboard.models.hooks import Delivery, Hook
+from dashboard.models.projects import Project
 from dashboard.outbox.sending import TURN_SECONDS, DeliveryError, asked_pause, due_among, send_due, sooner
-from dashboard.projects.models import Project
 
 _TIMEOUT_SECONDS = 10
 

@@ -3,7 +3,7 @@
 from html import escape
 from typing import NamedTuple
 
-from collectors.output.columns import shorten
+from collectors.wording import shorten
 
 _MAX_LINES = 10
 

@@ -12,7 +12,7 @@ from collectors.config.text import decode_text
 from collectors.detect.files import commit_files
 from collectors.detect.guess import guess_config
 from collectors.errors import ConfigError
-from dashboard.projects.models import Project
+from dashboard.models.projects import Project
 
 
 class CommitConfig(NamedTuple):

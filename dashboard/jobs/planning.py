@@ -7,14 +7,13 @@ from django.utils import timezone
 from collectors.config.model import Build
 from collectors.config.parse import parse_config
 from dashboard.history.judging import rejudge_after, update_status
-from dashboard.history.models import Blob
 from dashboard.jobs.configs import CommitConfig, config_of
-from dashboard.jobs.models import Batch, Job
 from dashboard.jobs.reuse import inputs_digest, reuse_base
-from dashboard.projects.models import Commit, Project
+from dashboard.models.history import Blob
+from dashboard.models.jobs import Batch, Job
+from dashboard.models.projects import NOT_MEASURED, Commit, Project
 
 UPLOAD_DEADLINE = timedelta(hours=6)
-NOT_MEASURED = "Not measured:"
 
 
 def plan(project: Project, commits: list[Commit], kind: Batch.Kind, may_reuse: bool = True) -> int:

@@ -5,9 +5,9 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from dashboard.jobs.models import Batch, Job
 from dashboard.jobs.planning import new_batch
-from dashboard.projects.models import Project
+from dashboard.models.jobs import Batch, Job
+from dashboard.models.projects import Project
 
 
 def plan_due_rebuilds() -> None:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from collectors.checkouts.git import git, git_text
 from collectors.config.model import Build
-from dashboard.history.judging import find_base
-from dashboard.history.models import Run
+from dashboard.history.bases import find_base
 from dashboard.history.recording import record_reuse
-from dashboard.jobs.models import Job
+from dashboard.models.history import Run
+from dashboard.models.jobs import Job
 
 
 def inputs_digest(mirror: Path, sha: str, build: Build, config_text: str) -> str:

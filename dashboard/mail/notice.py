@@ -5,19 +5,18 @@ from email.utils import make_msgid, parseaddr
 import msgspec
 from django.conf import settings
 
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
 from collectors.identity.names import template_of
-from collectors.output.columns import printable, shorten
-from collectors.rules.findings import plural
+from collectors.wording import plural, printable, shorten
 from dashboard.alerts.authors import is_cause_certain, merged_authors
 from dashboard.alerts.groups import Group, topics_of
-from dashboard.alerts.models import Alert
 from dashboard.alerts.relapses import earlier_alert
 from dashboard.history.gaps import gap_between
-from dashboard.history.models import Run
-from dashboard.jobs.models import Batch, Job
-from dashboard.projects.models import Commit, Project
-from workers.home import site_url
+from dashboard.models.alerts import Alert
+from dashboard.models.history import Run
+from dashboard.models.jobs import Batch, Job
+from dashboard.models.projects import Commit, Project
+from workers.site_url import site_url
 
 MAX_ITEMS = 50
 

@@ -4,12 +4,12 @@ from django.conf import settings
 from django.core.mail import EmailMultiAlternatives
 from django.core.mail.backends.smtp import EmailBackend
 
-from dashboard.mail.models import Mail
 from dashboard.mail.notice import message_id, one_line
 from dashboard.mail.readers import unsubscribe_url
 from dashboard.mail.refusals import explain, is_permanent
+from dashboard.models.mail import Mail
+from dashboard.models.projects import Project
 from dashboard.outbox.sending import TIMEOUT_SECONDS, DeliveryError, Kept, send_due
-from dashboard.projects.models import Project
 
 
 def post(project: Project, subject: str, body: str) -> None:

@@ -9,9 +9,9 @@ from django.db.models import Q
 from django.db.models.functions import Lower
 from django.urls import reverse
 
-from dashboard.mail.models import Subscription
-from dashboard.projects.models import Project
-from workers.home import site_url
+from dashboard.models.mail import Subscription
+from dashboard.models.projects import Project
+from workers.site_url import site_url
 
 Level = Subscription.Level
 

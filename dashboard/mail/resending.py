@@ -4,8 +4,8 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from collectors.errors import ConfigError
-from dashboard.mail.models import Mail
 from dashboard.mail.readers import readers
+from dashboard.models.mail import Mail
 from dashboard.outbox.sending import sooner
 
 

@@ -6,14 +6,14 @@ import msgspec
 from django.template.loader import render_to_string
 from django.utils import timezone
 
-from collectors.rules.findings import plural
-from dashboard.jobs.later import advice_for, advice_of
-from dashboard.jobs.models import Job
-from dashboard.mail.models import Mail
+from collectors.wording import plural
+from dashboard.jobs.followups import advice_for, advice_of
 from dashboard.mail.notice import Item, Notice, listing, one_line
 from dashboard.mail.readers import Level, readers, unsubscribe_url
-from dashboard.projects.models import Project
-from workers.home import site_url
+from dashboard.models.jobs import Job
+from dashboard.models.mail import Mail
+from dashboard.models.projects import Project
+from workers.site_url import site_url
 
 WAIT_FOR_ADVICE = timedelta(minutes=5)
 

@@ -5,7 +5,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-import dashboard.site.encryption
+import dashboard.base.encryption
 
 
 class Migration(migrations.Migration):
@@ -88,10 +88,10 @@ class Migration(migrations.Migration):
                 ("kind", models.CharField(max_length=16)),
                 ("url", models.TextField()),
                 ("repository", models.TextField()),
-                ("token", dashboard.site.encryption.EncryptedField(blank=True)),
+                ("token", dashboard.base.encryption.EncryptedField(blank=True)),
                 ("app_id", models.CharField(blank=True, max_length=64)),
-                ("app_key", dashboard.site.encryption.EncryptedField(blank=True)),
-                ("webhook_secret", dashboard.site.encryption.EncryptedField()),
+                ("app_key", dashboard.base.encryption.EncryptedField(blank=True)),
+                ("webhook_secret", dashboard.base.encryption.EncryptedField()),
                 ("marker", models.CharField(max_length=32)),
                 ("listed_at", models.DateTimeField(null=True)),
                 ("heard_at", models.DateTimeField(null=True)),
@@ -143,8 +143,8 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("url", dashboard.site.encryption.EncryptedField()),
-                ("secret", dashboard.site.encryption.EncryptedField()),
+                ("url", dashboard.base.encryption.EncryptedField()),
+                ("secret", dashboard.base.encryption.EncryptedField()),
                 (
                     "format",
                     models.CharField(
@@ -485,7 +485,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="project",
             name="credentials",
-            field=dashboard.site.encryption.EncryptedField(blank=True, default=""),
+            field=dashboard.base.encryption.EncryptedField(blank=True, default=""),
         ),
         migrations.AddField(
             model_name="project",

@@ -3,7 +3,7 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
-from dashboard.history.fields import PackedField
+from dashboard.models.fields import PackedField
 
 
 class Migration(migrations.Migration):

@@ -3,7 +3,7 @@ from typing import Any
 from django.db import migrations
 from django.db.models import F
 
-from dashboard.history.fields import PackedField
+from dashboard.models.fields import PackedField
 
 _ROWS_AT_A_TIME = 2000
 

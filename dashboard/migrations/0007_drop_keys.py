@@ -1,6 +1,6 @@
 from django.db import migrations, models
 
-from dashboard.history.fields import PackedField
+from dashboard.models.fields import PackedField
 
 
 class Migration(migrations.Migration):

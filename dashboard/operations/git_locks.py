@@ -6,7 +6,7 @@ import logging
 import time
 from pathlib import Path
 
-from dashboard.projects.models import Project
+from dashboard.models.projects import Project
 
 logger = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from django.conf import settings
 
-from dashboard.jobs import queue
-from dashboard.jobs.models import Job
+from dashboard.models.jobs import Job
+from dashboard.pipeline import claims
 
 
 class Leases:
@@ -21,6 +21,6 @@ class Leases:
             return
         # The wall clock, by which leases end, and which goes on while a machine is suspended.
         if tended_at is None or time.time() - tended_at > max(settings.LEASE_SECONDS / 2, 1):
-            queue.renew_all()
-        queue.release_expired()
+            claims.renew_all()
+        claims.release_expired()
         self._tended_at = time.time()

@@ -13,15 +13,15 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from collectors.config.model import DEFAULT_QUEUE
-from dashboard.alerts.models import Alert
-from dashboard.fleet.models import Worker
-from dashboard.forges.models import Forge
-from dashboard.jobs.models import Job
-from dashboard.operations.disk import site_folders
+from dashboard.base.disk import site_folders
+from dashboard.base.timings import REGISTRY
+from dashboard.models.alerts import Alert
+from dashboard.models.fleet import Worker
+from dashboard.models.forges import Forge
+from dashboard.models.jobs import Job
+from dashboard.models.projects import Project
 from dashboard.operations.outboxes import OUTBOXES
-from dashboard.operations.timings import REGISTRY
 from dashboard.outbox.models import Outgoing
-from dashboard.projects.models import Project
 
 _WORKER_STATES = ("idle", "busy", "trouble", "refused", "gone")
 

@@ -1,6 +1,6 @@
-from dashboard.forges.models import ForgeWrite
-from dashboard.hooks.models import Delivery
-from dashboard.mail.models import Mail
+from dashboard.models.forges import ForgeWrite
+from dashboard.models.hooks import Delivery
+from dashboard.models.mail import Mail
 
 OUTBOXES: dict[str, type[Mail | ForgeWrite | Delivery]] = {
     "mail": Mail,

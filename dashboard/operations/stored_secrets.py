@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models.functions import Cast
 
-from dashboard.site.encryption import EncryptedField, Unreadable
+from dashboard.base.encryption import EncryptedField, Unreadable
 
 
 class StoredSecret(NamedTuple):

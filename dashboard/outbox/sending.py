@@ -14,8 +14,8 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from collectors.errors import BoundwatchError
-from collectors.output.columns import printable
-from dashboard.operations.logs import described
+from collectors.wording import printable
+from dashboard.base.logs import described
 from dashboard.outbox.models import Outgoing
 
 logger = logging.getLogger(__name__)

@@ -14,16 +14,16 @@ from django.views.decorators.cache import never_cache
 from collectors.errors import ConfigError
 from dashboard.accounts import throttle
 from dashboard.accounts.granting import grant, tokens_of
-from dashboard.accounts.models import Token
 from dashboard.accounts.people import find_user, save_user
 from dashboard.accounts.roles import Role
 from dashboard.accounts.tokens import revoke
+from dashboard.models.accounts import Token
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.forms import submit
 from dashboard.pages.guards import ACT, FORM, Visit, site_page
 from dashboard.pages.rows import page_of
 from dashboard.records.site import UserRecord, user_record
-from workers.home import site_url
+from workers.site_url import site_url
 
 _NEW_PASSWORD = forms.PasswordInput({"autocomplete": "new-password"})
 

@@ -1,19 +1,19 @@
 from django.http import HttpResponse
 
 from collectors.errors import ConfigError
-from collectors.identity.keys import group_by
-from collectors.rules.findings import plural
+from collectors.grouping import group_by
+from collectors.wording import plural
 from dashboard.accounts.roles import Role
-from dashboard.alerts import actions
 from dashboard.alerts.groups import find_alert, find_alerts, group_of, groups_of
-from dashboard.alerts.models import AlertEvent
 from dashboard.alerts.relapses import earlier_alert, relapse_of
-from dashboard.forges.links import commit_link
+from dashboard.connections.links import commit_link
 from dashboard.history.gaps import gap_between
-from dashboard.jobs.later import ADVISABLE, alert_advice
+from dashboard.jobs.followups import ADVISABLE, alert_advice
+from dashboard.models.alerts import AlertEvent
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.guards import ACT, ProjectVisit, project_page
 from dashboard.pages.rows import page_of
+from dashboard.pipeline import alert_actions
 from dashboard.records.history import AlertRecord, alert_record
 
 _STATES = {
@@ -89,6 +89,6 @@ def act(visit: ProjectVisit) -> HttpResponse:
         raise ConfigError("Tick at least one alert.")
     groups = [group_of(find_alert(visit.project, int(it))) for it in chosen]
     ids = [alert.pk for group in groups for alert in group.alerts]
-    count = actions.act(visit.project, ids, visit.posted("action"), visit.user, visit.posted("reason"))
+    count = alert_actions.act(visit.project, ids, visit.posted("action"), visit.user, visit.posted("reason"))
     back = groups[0].lead.get_absolute_url() if visit.posted("back") else visit.url("alerts")
     return visit.done(f"{plural(count, 'alert')} changed.", back)

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from django.db.models import Q
 
 from collectors.advice.model import Advice
-from collectors.identity.keys import group_by
+from collectors.grouping import group_by
 from collectors.identity.names import template_of
 from collectors.rules.findings import Finding
-from dashboard.alerts.models import Alert
+from collectors.rules.kernel_on_device import Difference, differences
 from dashboard.history.blame import blame
 from dashboard.history.gaps import Gap, gap_between
-from dashboard.history.models import Run
-from dashboard.history.points import Difference, differences
-from dashboard.jobs.later import ADVISABLE, advice_for, advice_of, alert_advice, latest_job
-from dashboard.jobs.models import Job
-from dashboard.pulls.result import Shift
+from dashboard.jobs.followups import ADVISABLE, advice_for, advice_of, alert_advice, latest_job
+from dashboard.models.alerts import Alert
+from dashboard.models.history import Run
+from dashboard.models.jobs import Job
+from dashboard.models.pull_result import Shift
 
 MAX_CARDS = 25
 
@@ -31,8 +31,8 @@ class Card:
     advice_job: Job | None = None
     alert: Alert | None = None
     cause: str = ""
-    gap: Gap | None = None  # before its alert's first commit
     shift: list[Difference] = field(default_factory=list)
+    gap: Gap | None = None  # before its alert's first commit
 
     @property
     def devices(self) -> list[str]:

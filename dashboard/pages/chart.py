@@ -8,13 +8,13 @@ from pathlib import Path
 
 from django.contrib.staticfiles import finders
 
+from collectors.grouping import group_by
 from collectors.hardware.words import Words
-from collectors.identity.keys import group_by
-from collectors.output.columns import shorten
-from dashboard.history.points import Point
+from collectors.rules.kernel_on_device import KernelOnDevice
+from collectors.wording import shorten
 from dashboard.history.timeline import Sample
 from dashboard.history.times import times_of
-from dashboard.projects.models import Commit
+from dashboard.models.projects import Commit
 
 _MAX_TIME_SERIES = 8
 
@@ -79,7 +79,7 @@ def _times(samples: list[Sample]) -> Sequence[object]:
     ][:_MAX_TIME_SERIES]
 
 
-def _point(point: Point | None) -> dict[str, object] | None:
+def _point(point: KernelOnDevice | None) -> dict[str, object] | None:
     if point is None:
         return None
     result = "launched at its largest block" if point.probed_block else point.result

@@ -1,27 +1,28 @@
 import msgspec
 from django.http import HttpResponse
 
-from collectors.rules.findings import Finding, plural
+from collectors.rules.findings import Finding
+from collectors.wording import plural
 from dashboard.accounts.roles import Role
-from dashboard.forges.links import commit_link
+from dashboard.connections.links import commit_link
 from dashboard.history.blame import differ, toolchain_change
 from dashboard.history.changes import read_changes
 from dashboard.history.compare import ranked
 from dashboard.history.gaps import gap_between
-from dashboard.history.models import Blob, Change, Run
 from dashboard.history.unjudged import unjudged_in
-from dashboard.jobs import actions
-from dashboard.jobs.later import ask_for_advice
-from dashboard.jobs.models import Job
+from dashboard.jobs.followups import ask_for_advice
+from dashboard.models.history import Blob, Change, Run
+from dashboard.models.jobs import Job
+from dashboard.models.projects import Commit
 from dashboard.pages.cards import MAX_CARDS, add_history, cards_of
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.guards import ACT, ProjectVisit, project_page
 from dashboard.pages.kernels import kernels
-from dashboard.pages.lookup import find_commit, runs_at
 from dashboard.pages.rows import change_row
-from dashboard.projects.models import Commit
+from dashboard.pipeline import job_actions
 from dashboard.records.fleet import JobRecord, job_records
 from dashboard.records.history import FindingRecord, finding_record
+from dashboard.records.lookup import find_commit, runs_at
 
 __all__ = ["commit", "kernels", "log"]
 
@@ -72,13 +73,13 @@ def log(visit: ProjectVisit, sha: str) -> HttpResponse:
 @project_page(Role.MAINTAINER, ACT)
 def rerun(visit: ProjectVisit, sha: str) -> HttpResponse:
     commit = find_commit(visit.project, sha)
-    return visit.done(f"{plural(actions.rerun(commit), 'build')} queued.", commit.get_absolute_url())
+    return visit.done(f"{plural(job_actions.rerun(commit), 'build')} queued.", commit.get_absolute_url())
 
 
 @project_page(Role.MAINTAINER, ACT)
 def cancel(visit: ProjectVisit, sha: str) -> HttpResponse:
     commit = find_commit(visit.project, sha)
-    actions.cancel(commit, visit.user.username)
+    job_actions.cancel(commit, visit.user.username)
     return visit.done("Its jobs are cancelled.", commit.get_absolute_url())
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from collectors.rules.tally import coverage_text
 from dashboard.history.gaps import unbuilt
-from dashboard.history.models import Run
-from dashboard.projects.models import Commit
+from dashboard.models.history import Run
+from dashboard.models.projects import Commit
 
 
 class Bar(NamedTuple):

@@ -9,13 +9,14 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from collectors.output.columns import short_name, shorten
+from collectors.output.columns import short_name
+from collectors.rules.kernel_on_device import KernelOnDevice
 from collectors.rules.tally import NO_VERDICT, coverage_text, has_no_verdict
 from collectors.rules.unjudged import reason_text
-from dashboard.forges.links import source_link
-from dashboard.history.models import key_digest
-from dashboard.history.points import Point
-from dashboard.projects.models import Commit
+from collectors.wording import shorten
+from dashboard.connections.links import source_link
+from dashboard.models.history import key_digest
+from dashboard.models.projects import Commit
 
 register = template.Library()
 register.filter("shorten", shorten)
@@ -102,7 +103,7 @@ def place(commit: Commit, source: str | None, line: int | None = None) -> SafeSt
 
 
 @register.simple_tag
-def gauge(point: Point) -> SafeString:
+def gauge(point: KernelOnDevice) -> SafeString:
     """Its registers, out of those that its block allows."""
     if point.block is None:
         return format_html('<span class="gauge"></span> {}', point.registers)

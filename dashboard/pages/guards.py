@@ -19,7 +19,7 @@ from collectors.errors import BoundwatchError
 from dashboard.accounts.roles import Role, Visitor
 from dashboard.accounts.visitors import Unauthenticated, administrator_of, project_for, user_of, visitor_of
 from dashboard.history.browsing import NotFound, NotMeasured
-from dashboard.projects.models import Project
+from dashboard.models.projects import Project
 
 READ, ACT, FORM = ["GET", "HEAD"], ["POST"], ["GET", "HEAD", "POST"]
 

@@ -7,16 +7,16 @@ from typing import NamedTuple
 from django.http import HttpResponse
 
 from collectors.errors import ConfigError
-from collectors.identity.keys import group_by
-from collectors.rules.findings import plural
+from collectors.grouping import group_by
+from collectors.wording import plural
 from dashboard.accounts.roles import Role
 from dashboard.history.browsing import EVERY_BRANCH, STATUSES, CommitQuery, find_commits
-from dashboard.history.models import Run
-from dashboard.jobs import actions
+from dashboard.models.history import Run
+from dashboard.models.projects import Commit
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.guards import ACT, ProjectVisit, project_page
 from dashboard.pages.rows import page_of, uncounted_page_of
-from dashboard.projects.models import Commit
+from dashboard.pipeline import job_actions
 from dashboard.records.history import CommitRecord, commit_record
 
 _MAX_BRANCHES = 200
@@ -71,7 +71,7 @@ def with_summaries(commits: Iterable[Commit], mark_gaps: bool = True) -> list[Co
 def backfill(visit: ProjectVisit) -> HttpResponse:
     if not (count := visit.posted("count").strip()).isdecimal() or len(count) > 9:
         raise ConfigError("Give the number of commits to measure.")
-    jobs = actions.backfill(visit.project, int(count))
+    jobs = job_actions.backfill(visit.project, int(count))
     return visit.done(
         f"{plural(jobs, 'build')} queued." if jobs else "Nothing is left to measure.", visit.url("history")
     )
@@ -79,5 +79,5 @@ def backfill(visit: ProjectVisit) -> HttpResponse:
 
 @project_page(Role.MAINTAINER, ACT)
 def measure(visit: ProjectVisit) -> HttpResponse:
-    commit = actions.measure(visit.project, visit.posted("ref").strip())
+    commit = job_actions.measure(visit.project, visit.posted("ref").strip())
     return visit.done(f"{commit} is tracked.", commit.get_absolute_url())

@@ -4,20 +4,21 @@ from django.http import HttpResponse
 
 from collectors.config.model import Build
 from collectors.errors import ConfigError
+from collectors.grouping import group_by
 from collectors.hardware.words import words_for
-from collectors.identity.keys import group_by
 from collectors.identity.names import kernel_parameters
 from collectors.rules.standing import Standing
 from collectors.rules.unjudged import reason_text, step_text
 from dashboard.accounts.roles import Role
 from dashboard.history.gaps import MAX_NAMED, Gap
-from dashboard.history.models import Change
 from dashboard.history.one_kernel import one_kernel
 from dashboard.history.search import KernelRow
 from dashboard.history.storage import build_of
 from dashboard.history.tables import table_of
 from dashboard.history.timeline import DEFAULT_REACH, MAX_SAMPLES_EACH_WAY, Sample, timeline, with_gaps
-from dashboard.jobs.later import ask_for_tuning, latest_tuning, tuning_of
+from dashboard.jobs.followups import ask_for_tuning, latest_tuning, tuning_of
+from dashboard.models.history import Change
+from dashboard.models.projects import Commit
 from dashboard.pages.cards import add_history, cards_of
 from dashboard.pages.chart import plotly_style_ids, register_chart
 from dashboard.pages.commit import live_jobs
@@ -25,11 +26,10 @@ from dashboard.pages.export import export, wants_export
 from dashboard.pages.filters import kernel_url
 from dashboard.pages.guards import ACT, ProjectVisit, project_page
 from dashboard.pages.launches import launch_rows, limit_rows
-from dashboard.pages.lookup import find_kernel
-from dashboard.pages.occupancy import next_cliff, occupancy_chart
 from dashboard.pages.rows import ChangeRow, by_vendor, change_row
-from dashboard.projects.models import Commit
 from dashboard.records.kernels import SampleRecord, sample_records
+from dashboard.records.lookup import find_kernel
+from dashboard.records.occupancy import next_cliff, occupancy_chart
 
 
 @project_page()

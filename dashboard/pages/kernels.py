@@ -7,9 +7,9 @@ from dashboard.history.search import SHOWN, KernelQuery, KernelRow, find_rows, f
 from dashboard.history.tables import ranked_rows
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.guards import ProjectVisit, project_page
-from dashboard.pages.lookup import runs_at
 from dashboard.pages.rows import PER_PAGE, by_vendor, page_of
 from dashboard.records.kernels import KernelRecord, kernel_record
+from dashboard.records.lookup import runs_at
 
 
 @project_page()

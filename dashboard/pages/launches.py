@@ -4,10 +4,10 @@ import statistics
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from collectors.identity.keys import group_by
-from collectors.launches.known import KnownLaunch
-from collectors.launches.launch import shape_text
-from collectors.launches.site import InputLimit, Place
+from collectors.facts.launch import shape_text
+from collectors.facts.launch_site import InputLimit, Place
+from collectors.grouping import group_by
+from collectors.rules.known_launches import KnownLaunch
 from collectors.rules.slower import duration
 from collectors.rules.standing import Standing
 

@@ -4,10 +4,10 @@ from django.urls import reverse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 
-from collectors.rules.findings import plural
+from collectors.wording import plural
 from dashboard.accounts.roles import Role
 from dashboard.mail import readers, resending
-from dashboard.mail.models import Mail
+from dashboard.models.mail import Mail
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.guards import ACT, FORM, Visit, site_page
 from dashboard.pages.rows import page_of

@@ -4,17 +4,17 @@ from typing import Any, NamedTuple
 
 from django.http import HttpResponse
 
+from collectors.rules.kernel_on_device import KernelOnDevice
 from dashboard.alerts.groups import find_alerts, groups_of
-from dashboard.alerts.models import Alert
 from dashboard.history.browsing import latest_runs
-from dashboard.history.models import Blob, Run
-from dashboard.history.points import Point
 from dashboard.history.search import KernelRow, tightest
 from dashboard.history.storage import build_of
 from dashboard.history.tables import Counts, counts_of, ranked_rows, table_of
 from dashboard.history.trends import recent_runs
 from dashboard.history.unjudged import unjudged_in
-from dashboard.jobs.models import Job
+from dashboard.models.alerts import Alert
+from dashboard.models.history import Blob, Run
+from dashboard.models.jobs import Job
 from dashboard.pages.commit import live_jobs
 from dashboard.pages.coverage_chart import coverage_bars
 from dashboard.pages.export import export, wants_export
@@ -117,7 +117,7 @@ def _count(counts: Counts, name: str) -> int | None:
     return count if count or counts.with_known_launch or name == "spilling" else None
 
 
-def _cell(point: Point | None) -> Cell:
+def _cell(point: KernelOnDevice | None) -> Cell:
     if point is None:
         return Cell("absent", "–", "no code for this device")
     if point.is_refused:

@@ -6,10 +6,10 @@ from django.http import HttpResponse
 
 from dashboard.accounts.roles import Role
 from dashboard.alerts.groups import count_groups
+from dashboard.models.projects import DEFAULT_LAST, Commit, Project
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.forms import submit
 from dashboard.pages.guards import FORM, Visit, site_page
-from dashboard.projects.models import DEFAULT_LAST, Commit, Project
 from dashboard.projects.tracking import Tracking, add_project
 from dashboard.records.history import ProjectRecord
 

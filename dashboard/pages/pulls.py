@@ -1,21 +1,21 @@
 from django.http import HttpResponse
 
 from dashboard.accounts.roles import Role
-from dashboard.forges.links import commit_link, pull_link
-from dashboard.forges.statuses import status_warning
+from dashboard.connections.links import commit_link, pull_link
+from dashboard.connections.statuses import status_warning
 from dashboard.history.browsing import STATUSES
 from dashboard.history.compare import compare
-from dashboard.history.models import Run
 from dashboard.history.unjudged import unjudged_in
+from dashboard.models.history import Run
+from dashboard.models.pull_result import BuildResult
+from dashboard.models.pulls import Pull
 from dashboard.pages.cards import MAX_CARDS, cards_of
 from dashboard.pages.commit import live_jobs
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.guards import ACT, ProjectVisit, project_page
 from dashboard.pages.rows import change_row, page_of, uncounted_page_of
-from dashboard.pulls import lifecycle
+from dashboard.pipeline import pull_lifecycle
 from dashboard.pulls.browsing import find_pull, find_pulls
-from dashboard.pulls.models import Pull
-from dashboard.pulls.result import BuildResult
 from dashboard.records.history import FindingRecord, PullRecord, finding_record, pull_record
 
 _MAX_CHANGES = 25
@@ -69,7 +69,7 @@ def pull(visit: ProjectVisit, number: str, sha: str = "") -> HttpResponse:
 @project_page(Role.MAINTAINER, ACT)
 def approve(visit: ProjectVisit, number: str) -> HttpResponse:
     pull = find_pull(visit.project, int(number))
-    lifecycle.approve(pull, visit.posted("sha"), visit.user.username)
+    pull_lifecycle.approve(pull, visit.posted("sha"), visit.user.username)
     return visit.done(f"{pull.head} is approved.", pull.get_absolute_url())
 
 

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 
+from collectors.grouping import group_by
 from collectors.hardware.words import Words, words_for
-from collectors.identity.keys import group_by
+from collectors.rules.kernel_on_device import Difference, differences, point_of
 from collectors.rules.standing import Standing
 from dashboard.history.changes import KernelChange
-from dashboard.history.models import Change
-from dashboard.history.points import Difference, differences, point_of
 from dashboard.history.search import KernelRow
+from dashboard.models.history import Change
 from dashboard.pages.guards import Visit
 
 PER_PAGE = 50

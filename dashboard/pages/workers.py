@@ -2,11 +2,11 @@
 
 from django.http import HttpResponse
 
-from collectors.identity.keys import group_by
-from dashboard.accounts.models import Token
+from collectors.grouping import group_by
 from dashboard.accounts.roles import Role
-from dashboard.fleet.models import Worker
-from dashboard.jobs.models import Job
+from dashboard.models.accounts import Token
+from dashboard.models.fleet import Worker
+from dashboard.models.jobs import Job
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.guards import Visit, site_page
 from dashboard.pages.rows import page_of

@@ -10,14 +10,14 @@ from collectors.config.parse import parse_config
 from collectors.config.text import decode_text
 from collectors.errors import ConfigError
 from dashboard.accounts.roles import Role
-from dashboard.forges.connecting import disconnect
-from dashboard.history.settle import settle
+from dashboard.connections.connecting import disconnect
+from dashboard.history.commit_graph import first_parent_line
 from dashboard.jobs.planning import hand_over
-from dashboard.projects.graph import first_parent_line
-from dashboard.projects.models import Project
-from dashboard.projects.sync import MAX_COMMITS_PER_PUSH, sync
+from dashboard.models.projects import Project
+from dashboard.pipeline.branch_sync import MAX_COMMITS_PER_PUSH, sync
+from dashboard.pipeline.pull_lifecycle import start_waiting
+from dashboard.pipeline.settle import settle
 from dashboard.projects.tracking import addresses_in
-from dashboard.pulls.lifecycle import start_waiting
 
 FOR_MAINTAINERS = ("notify", "forks", "whole_push", "rebuild_hours", "poll_seconds")
 # These decide what the workers run, and who sees it.

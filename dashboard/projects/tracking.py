@@ -19,9 +19,9 @@ from collectors.config.parse import parse_config
 from collectors.config.text import read_text
 from collectors.errors import ConfigError, GitError, suggestion
 from dashboard.jobs.planning import hand_over
-from dashboard.projects.models import DEFAULT_LAST, Project
-from dashboard.projects.sync import Synced, fetch_branch, sync
-from dashboard.pulls.lifecycle import start_waiting
+from dashboard.models.projects import DEFAULT_LAST, Project
+from dashboard.pipeline.branch_sync import Synced, fetch_branch, sync
+from dashboard.pipeline.pull_lifecycle import start_waiting
 
 
 class Tracking(msgspec.Struct, kw_only=True):

@@ -2,8 +2,8 @@ from django.db.models import QuerySet
 
 from collectors.errors import ConfigError
 from dashboard.history.browsing import STATUSES, NotFound, changes_a_kernel
-from dashboard.projects.models import Project
-from dashboard.pulls.models import Pull
+from dashboard.models.projects import Project
+from dashboard.models.pulls import Pull
 
 
 def find_pulls(

@@ -3,22 +3,22 @@
 from collections.abc import Iterator
 from itertools import chain, repeat
 
+from collectors.grouping import group_by
 from collectors.hardware.words import words_for
-from collectors.identity.keys import group_by
 from collectors.identity.names import template_of
-from collectors.output.columns import shorten
 from collectors.output.markdown import code, escape, unjudged_lines
-from collectors.rules.findings import Finding, plural
+from collectors.rules.findings import Finding
+from collectors.rules.kernel_on_device import differences
 from collectors.rules.tally import has_no_verdict
-from dashboard.forges.links import source_link
-from dashboard.history.models import Run
-from dashboard.history.points import differences
+from collectors.wording import plural, shorten
+from dashboard.connections.links import source_link
 from dashboard.history.unjudged import unjudged_in
-from dashboard.jobs.later import advice_for, advice_of, latest_job
-from dashboard.jobs.models import Job
-from dashboard.pulls.models import Pull
-from dashboard.pulls.result import PullResult, Shift
-from workers.home import site_url
+from dashboard.jobs.followups import advice_for, advice_of, latest_job
+from dashboard.models.history import Run
+from dashboard.models.jobs import Job
+from dashboard.models.pull_result import PullResult, Shift
+from dashboard.models.pulls import Pull
+from workers.site_url import site_url
 
 _MAX_CHARACTERS = 60_000  # GitHub takes 65,536
 _MAX_GROUPS, _MAX_ROWS, _MAX_ITEMS, _MAX_REASONS = 20, 6, 20, 3

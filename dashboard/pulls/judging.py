@@ -7,26 +7,26 @@ from msgspec.structs import replace
 from collectors.config.loosening import loosenings
 from collectors.config.parse import parse_config
 from collectors.detect.files import commit_files
-from collectors.output.columns import shorten
-from collectors.rules.findings import Finding, Status, plural, worst
+from collectors.rules.findings import Finding, Status, worst
 from collectors.rules.judge import counterparts, judge
 from collectors.rules.tally import NO_VERDICT
-from dashboard.forges.outbox import want_comment
-from dashboard.forges.statuses import show_head
+from collectors.wording import plural, shorten
+from dashboard.connections.statuses import show_head
+from dashboard.connections.writes import want_comment
+from dashboard.history.bases import complete_run, find_base
 from dashboard.history.blame import ask_for_control, control_run, differ, toolchain_change
-from dashboard.history.judging import complete_run, find_base
-from dashboard.history.models import Blob, Run
 from dashboard.history.renames import builds_of, earlier_name, renames
 from dashboard.history.storage import assessment_of
 from dashboard.history.tables import table_of
 from dashboard.hooks.events import pull_checked
 from dashboard.jobs.configs import config_of, is_held_to_base
-from dashboard.jobs.later import offer_advice
-from dashboard.jobs.models import Job
-from dashboard.projects.models import Commit, Project
+from dashboard.jobs.followups import offer_advice
+from dashboard.models.history import Blob, Run
+from dashboard.models.jobs import Job
+from dashboard.models.projects import Commit, Project
+from dashboard.models.pull_result import BuildResult, PullResult, Shift
+from dashboard.models.pulls import Pull
 from dashboard.pulls.comment import comment_of, is_worth_a_comment
-from dashboard.pulls.models import Pull
-from dashboard.pulls.result import BuildResult, PullResult, Shift
 
 _MAX_SHIFTS = 2000
 

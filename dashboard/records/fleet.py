@@ -3,9 +3,9 @@ from datetime import datetime
 
 from typing_extensions import TypedDict
 
-from dashboard.fleet.models import Worker
 from dashboard.fleet.presence import present_workers, why_it_waits
-from dashboard.jobs.models import Job
+from dashboard.models.fleet import Worker
+from dashboard.models.jobs import Job
 
 
 class JobRecord(TypedDict):

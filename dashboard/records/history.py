@@ -4,11 +4,11 @@ from typing import Literal, cast
 from typing_extensions import TypedDict
 
 from collectors.rules.findings import Evidence, Finding
-from dashboard.alerts.models import Alert
-from dashboard.history.models import Run
 from dashboard.history.tables import counts_of
-from dashboard.projects.models import Commit
-from dashboard.pulls.models import Pull
+from dashboard.models.alerts import Alert
+from dashboard.models.history import Run
+from dashboard.models.projects import Commit
+from dashboard.models.pulls import Pull
 
 Status = Literal["pending", "pass", "warn", "fail", "error"]
 AlertState = Literal["open", "acknowledged", "resolved"]

@@ -2,12 +2,12 @@ from collections.abc import Iterator
 
 from typing_extensions import TypedDict  # pydantic takes no other before Python 3.12
 
+from collectors.rules.kernel_on_device import KernelOnDevice, differences
 from collectors.rules.standing import Result
 from collectors.rules.unjudged import Judgement, reason_text
 from dashboard.history.changes import Direction, KernelChange
-from dashboard.history.models import key_digest
-from dashboard.history.points import Point, differences
 from dashboard.history.timeline import Sample
+from dashboard.models.history import key_digest
 
 
 class KernelRecord(TypedDict):
@@ -45,7 +45,7 @@ class ChangeRecord(TypedDict):
     after: str | None
 
 
-def kernel_record(row: tuple[str, str, Point]) -> KernelRecord:
+def kernel_record(row: tuple[str, str, KernelOnDevice]) -> KernelRecord:
     key, device, point = row
     return {
         "kernel": key,

@@ -6,8 +6,8 @@ from typing import cast
 from django.contrib.auth.models import User
 from typing_extensions import TypedDict
 
-from dashboard.hooks.models import Delivery
-from dashboard.mail.models import Mail
+from dashboard.models.hooks import Delivery
+from dashboard.models.mail import Mail
 
 
 class UserRecord(TypedDict):

@@ -11,8 +11,8 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from collectors.processes import end_with_parent
-from dashboard.operations.logs import log_everything
-from dashboard.site.startup import start_django
+from dashboard.base.logs import log_everything
+from dashboard.base.startup import start_django
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 

@@ -4,9 +4,9 @@ import importlib.util
 import os
 from pathlib import Path
 
-from dashboard.operations.logs import SiteFormatter
-from dashboard.operations.retention.policy import read_policy
-from dashboard.site import environment
+from dashboard.base import environment
+from dashboard.base.logs import SiteFormatter
+from dashboard.base.retention_policy import read_policy
 from workers.home import secret
 
 DEBUG = False
@@ -54,7 +54,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
 ]
 MIDDLEWARE = [
-    "dashboard.operations.timings.time_requests",
+    "dashboard.base.timings.time_requests",
     "dashboard.site.middleware.front_door",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

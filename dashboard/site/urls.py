@@ -1,7 +1,7 @@
 from django.urls import include, path, re_path
 
 from dashboard.api import health, public, worker
-from dashboard.forges.webhook import webhook
+from dashboard.connections.webhook import webhook
 from dashboard.pages import (
     account,
     alerts,
@@ -15,10 +15,10 @@ from dashboard.pages import (
     project,
     projects,
     pulls,
+    sign_in,
     workers,
 )
 from dashboard.pages.settings import forge, general, hooks, people
-from dashboard.site import sign_in
 
 _SHA = r"(?P<sha>[0-9a-fA-F]{4,64})"
 

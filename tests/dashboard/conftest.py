@@ -1,7 +1,7 @@
 import pytest
 
-from dashboard.history.ingest import ingest
-from dashboard.jobs.models import Job
+from dashboard.models.jobs import Job
+from dashboard.pipeline.ingest import ingest
 from dashboard.projects.tracking import Tracking, track
 from tests.support.figures import config_text, kernel, launch_text, report
 from tests.support.forges import GitHub, GitLab

@@ -8,9 +8,9 @@ from django.test import Client
 from django.utils import timezone
 from django.utils.html import strip_tags
 
-from dashboard.accounts.models import SignInAttempt, Token
 from dashboard.accounts.people import save_user, set_role
-from dashboard.site.sign_in import sign_in_link
+from dashboard.models.accounts import SignInAttempt, Token
+from dashboard.pages.sign_in import sign_in_link
 
 PASSWORD, ANOTHER = "correct horse battery", "a new long password"
 

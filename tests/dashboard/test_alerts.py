@@ -7,9 +7,9 @@ from django.db import transaction
 
 from collectors.kernels import Problem
 from collectors.report import Diagnostic
-from dashboard.history.ingest import ingest
-from dashboard.history.models import Change
 from dashboard.models import Mail
+from dashboard.models.history import Change
+from dashboard.pipeline.ingest import ingest
 from tests.support.figures import config_text, kernel, launch_text, report
 from tests.support.team import CONFIG
 

@@ -8,9 +8,9 @@ from django.utils import timezone
 
 from dashboard.alerts.groups import groups_of
 from dashboard.alerts.reconcile import reconcile_alerts
-from dashboard.jobs import actions
 from dashboard.jobs.rebuilds import plan_due_rebuilds
 from dashboard.models import Alert, Mail, Run
+from dashboard.pipeline import job_actions
 from tests.support.team import BAD, BROKEN, GOOD
 
 
@@ -37,7 +37,7 @@ def test_a_long_push_that_passes_costs_one_build_and_the_rest_is_shown_as_not_me
         passing.commit()
     assert len(passing.work().built) == 2
     assert "19 commits not measured" in client.get("/p/project/history/").text
-    assert (actions.backfill(passing.project, 100), passing.work().statuses()) == (19, ["pass"] * 21)
+    assert (job_actions.backfill(passing.project, 100), passing.work().statuses()) == (19, ["pass"] * 21)
 
 
 def test_bisection_steps_over_commits_that_do_not_build(passing):

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from dashboard.history.models import key_digest
 from dashboard.mail.writing import release_held
 from dashboard.models import Mail
+from dashboard.models.history import key_digest
 from tests.dashboard.test_pages import text_of
 from tests.support.figures import config_text
 from tests.support.team import BAD, BROKEN, CONFIG, GOOD

@@ -9,10 +9,10 @@ from django.utils import timezone
 from collectors.report import Gpu, Tool
 from dashboard.accounts.tokens import create_token, revoke
 from dashboard.fleet.presence import note_worker, why_it_waits
-from dashboard.jobs import actions, queue
-from dashboard.jobs.later import ask_for_tuning, offer_advice
+from dashboard.jobs.followups import ask_for_tuning, offer_advice
 from dashboard.models import Job, Run
-from dashboard.pulls.lifecycle import approve
+from dashboard.pipeline import claims, job_actions
+from dashboard.pipeline.pull_lifecycle import approve
 from tests.support.figures import H100, config_text, launch_text
 from tests.support.repository import Repository
 from tests.support.team import BAD, CONFIG, Team
@@ -65,7 +65,7 @@ def test_projects_take_turns(team, tmp_path):
         for _ in range(3):
             one.commit()
         one.track()
-    assert [queue.claim(team.worker()).project for _ in range(6)] == ["project", "other"] * 3
+    assert [claims.claim(team.worker()).project for _ in range(6)] == ["project", "other"] * 3
 
 
 def test_a_commit_that_changes_none_of_the_paths_reuses_its_bases_result(team, client):
@@ -77,7 +77,7 @@ def test_a_commit_that_changes_none_of_the_paths_reuses_its_bases_result(team, c
     assert "It was not built" in client.get(f"/p/project/c/{docs}/").text
     team.commit(BAD, WITH_PATHS)
     assert (team.work().statuses()[-1], len(team.built)) == ("fail", 2)
-    actions.rerun(team.project.commits.get(sha=docs))
+    job_actions.rerun(team.project.commits.get(sha=docs))
     assert team.work().built[-1] == ("measure", docs)
 
 
@@ -103,7 +103,7 @@ def test_a_member_may_add_a_submodule_and_a_fork_may_not(green, tmp_path, client
     green.repo.git("submodule", "add", private.path, "private")
     sha = green.push(1, config=CONFIG, is_fork=is_fork)
     approve(green.look().pull(), sha, "maintainer")
-    claim = queue.claim(green.worker())
+    claim = claims.claim(green.worker())
     headers = {"Authorization": f"Bearer {settings.WORKER_TOKEN}", ATTEMPT_HEADER: claim.attempt}
     response = client.get(f"/api/v1/worker/jobs/{claim.job}/source", headers=headers)
     if is_fork:
@@ -117,12 +117,12 @@ def test_advice_makes_way_for_a_build_that_a_status_waits_for(team):
     note_worker(team.worker(), None)
     team.commit(BAD)
     team.track().work(jobs=1)
-    assert queue.claim(team.worker()).task == "advise"
+    assert claims.claim(team.worker()).task == "advise"
     sha = team.commit()
     team.look()
     Job.objects.update(created_at=timezone.now() - timedelta(seconds=10))
-    queue.make_way()
-    assert [queue.claim(team.worker()).task, queue.claim(team.worker()).task] == ["measure", "advise"]
+    claims.preempt_advice()
+    assert [claims.claim(team.worker()).task, claims.claim(team.worker()).task] == ["measure", "advise"]
     assert Job.objects.get(commit__sha=sha).faults == 0
 
 
@@ -130,8 +130,8 @@ def test_only_a_worker_with_an_nvidia_gpu_tunes(team):
     team.commit(config=CONFIG.replace("devices", 'run = "./app"\ndevices'))
     team.track().work()
     job, amd = ask_for_tuning(Run.objects.get(), "k"), team.worker(gpus=[Gpu("MI300X", "gfx942", 304, 1, "")])
-    assert (queue.claim(amd), "has an NVIDIA GPU" in why_it_waits(job, [amd])) == (None, True)
-    assert queue.claim(team.worker(gpus=[H100])).task == "tune"
+    assert (claims.claim(amd), "has an NVIDIA GPU" in why_it_waits(job, [amd])) == (None, True)
+    assert claims.claim(team.worker(gpus=[H100])).task == "tune"
 
 
 def test_advice_is_offered_for_what_a_worker_can_see_in_one_commit(team):
@@ -147,10 +147,10 @@ def test_a_job_waits_for_certain_compilers_only_while_their_node_is_fit_and_says
     team.commit(BAD)
     team.track().work(jobs=1)
     reason = why_it_waits(Job.objects.get(task="advise"), [own, other])
-    assert (reason.endswith("(nvcc 13.0), so it waits for its turn on node."), queue.claim(other)) == (
+    assert (reason.endswith("(nvcc 13.0), so it waits for its turn on node."), claims.claim(other)) == (
         True,
         None,
     )
     note_worker(team.worker(trouble="the disk is full"), None)
-    queue.forget_absent_tools()
-    assert queue.claim(other).task == "advise"
+    claims.forget_absent_tools()
+    assert claims.claim(other).task == "advise"

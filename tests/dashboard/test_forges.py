@@ -11,15 +11,15 @@ from django.db import connection
 from django.utils import timezone
 
 from collectors.errors import ConfigError, GitError
+from dashboard.background.sweeper import settle_leftovers
+from dashboard.connections.connecting import connect, disconnect
+from dashboard.connections.writes import deliver_writes
 from dashboard.forges.client import Connection, signature
-from dashboard.forges.connecting import connect, disconnect
 from dashboard.forges.github import GitHub
 from dashboard.forges.kinds import guess_forge
-from dashboard.forges.models import ForgeWrite
-from dashboard.forges.outbox import deliver_writes
 from dashboard.models import Forge, Job, Project
+from dashboard.models.forges import ForgeWrite
 from dashboard.outbox.sending import again
-from dashboard.sweeper import settle_leftovers
 from tests.support.forges import TOKEN, Pull
 from tests.support.github_schemas import webhook_payload
 from tests.support.http import Server

@@ -11,10 +11,10 @@ import pytest
 from msgspec.structs import replace
 
 from collectors.check import CheckOptions, check
-from collectors.launches.observed import Trace
-from dashboard.history.ingest import ingest
+from collectors.facts.observed import Trace
 from dashboard.mail.writing import release_held
 from dashboard.models import Job, Mail
+from dashboard.pipeline.ingest import ingest
 from tests.collectors.launches.simulation.test_reported import prepare
 from tests.collectors.test_cases import environment_for
 from tests.support.figures import H100
@@ -26,9 +26,10 @@ SEEDS = os.environ.get("BOUNDWATCH_TEST_SEEDS", "0").split(",")
 def side_of(case, side, scratch):
     folder = FAILING[case]
     if folder.parent.name == "cases":
-        return FaultyProject(folder / side)
-    arguments = json.loads((folder / "expected.json").read_text()).get("fails_with_args", [])
-    return FaultyProject(prepare(case, side, scratch / side, arguments))
+        return FaultyProject(folder / side, has_gpu=False)
+    expected = json.loads((folder / "expected.json").read_text())
+    prepared = prepare(case, side, scratch / side, expected.get("fails_with_args", []))
+    return FaultyProject(prepared, has_gpu=expected["from_host_code"] != "fail")
 
 
 def checked(repo, project, base):
@@ -61,17 +62,17 @@ def test_a_hidden_fault_is_never_passed_or_called_fixed(history, tmp_path, monke
     for name, value in environment_for({"toolchain": "nvcc"} | expected).items():
         monkeypatch.setenv(name, value)
     rng, repo = random.Random(f"{case} {seed}"), history.repo
-    side_of(case, "good", tmp_path).write(repo)
-    good = repo.commit()
-    (project := side_of(case, "bad", tmp_path)).write(repo)
-    base = repo.commit()
-    (first,) = checked(repo, project, good).builds
-    history.track(notify=["team@example.invalid"])
-    measure(history, {good: first.base, base: first.assessment.report}, rng)
+    reports = {}
+    for side in ("good", "bad"):
+        (project := side_of(case, side, tmp_path)).write(repo)
+        sha = repo.commit()
+        reports[sha] = checked(repo, project, None).builds[0].assessment.report
+    good, base = reports
+    measure(history.track(notify=["team@example.invalid"]), reports, rng)
     alerts = set(history.project.alerts.values_list("pk", flat=True))
     assert alerts and Mail.objects.exists()
 
-    changes, reports, needs_a_run = rng.sample(CHANGES, rng.randint(2, 4)), {}, project.has_gpu
+    changes, needs_a_run = rng.sample(CHANGES, rng.randint(2, 4)), project.has_gpu
     split = rng.randint(1, len(changes))
     for step in filter(None, (changes[:split], changes[split:])):
         print("A commit with", ", ".join(change.__name__ for change in step))

@@ -1,13 +1,13 @@
 import random
 
-from collectors.launches.launch import Launch
+from collectors.facts.launch import Launch
 from collectors.report import Gpu, Outcome
-from dashboard.history.models import Blob, Change
-from dashboard.history.points import points_by_key
+from collectors.rules.kernel_on_device import points_by_key
 from dashboard.history.search import tightest
 from dashboard.history.storage import assessment_of, load_report, store_report
 from dashboard.history.tables import ranked_rows
 from dashboard.history.timeline import timeline
+from dashboard.models.history import Blob, Change
 from tests.support.figures import amd_kernel, kernel, report
 
 

@@ -11,14 +11,14 @@ from django.utils import timezone
 
 from collectors.checkouts.mirror import Mirror
 from collectors.errors import GitError
+from dashboard.background.lanes import Lanes
+from dashboard.background.sweeper import settle_leftovers
+from dashboard.connections.writes import awake, deliver_writes
 from dashboard.forges.client import PAGE_SIZE, Connection, ForgeError
 from dashboard.forges.gitlab import GitLab
-from dashboard.forges.outbox import awake, deliver_writes
-from dashboard.lanes import Lanes
 from dashboard.models import Commit, Forge, ForgeWrite, Project
 from dashboard.outbox.sending import again
-from dashboard.projects.polling import look_at
-from dashboard.sweeper import settle_leftovers
+from dashboard.pipeline.polling import poll_project
 from tests.support.forges import Pull
 from tests.support.repository import Repository
 from tests.support.services import running_with, wait_for
@@ -87,7 +87,7 @@ def test_a_remote_that_says_nothing_is_timed_out_shown_and_logged(team, silent, 
     team.commit()
     team.track()
     Project.objects.update(url=(url := f"git://127.0.0.1:{silent}/kernels.git"))
-    look_at(team.project)
+    poll_project(team.project)
     assert Project.objects.get().fetch_error == f"Cannot fetch {url}: it sent nothing for 1 s"
     assert [it.levelno for it in caplog.records if "sent nothing" in it.getMessage()] == [logging.WARNING]
     assert running_with(url) == []

@@ -2,10 +2,10 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from dashboard.base.environment import Smtp
 from dashboard.mail.outbox import deliver_due, post
 from dashboard.mail.readers import unsubscribe
 from dashboard.models import Mail, Project
-from dashboard.site.environment import Smtp
 from tests.support.services import Inbox
 
 

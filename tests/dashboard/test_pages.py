@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 import pytest
 from django.utils.html import strip_tags
 
-from dashboard.history.models import key_digest
-from dashboard.site.sign_in import sign_in_link
+from dashboard.models.history import key_digest
+from dashboard.pages.sign_in import sign_in_link
 from tests.support.figures import amd_kernel, config_text, kernel, launch_text, report
 
 HOSTILE = "k</script><script>alert(1)</script>"

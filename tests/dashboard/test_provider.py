@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from django.contrib.auth import get_user
 from django.contrib.auth.models import User
 
-from dashboard.site.environment import provider
+from dashboard.base.environment import provider
 from tests.support.http import Server
 
 

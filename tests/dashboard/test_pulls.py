@@ -3,10 +3,10 @@ import pytest
 from collectors.errors import ConfigError
 from dashboard.accounts.roles import Role
 from dashboard.fleet.presence import note_worker, why_it_waits
-from dashboard.jobs import actions
 from dashboard.models import Job, Mail
+from dashboard.pipeline import job_actions
+from dashboard.pipeline.pull_lifecycle import approve
 from dashboard.projects.settings import change_settings
-from dashboard.pulls.lifecycle import approve
 from tests.support.figures import config_text, launch_text
 from tests.support.forges import Pull
 from tests.support.team import BAD, BROKEN, CONFIG, GOOD
@@ -21,7 +21,9 @@ LOOSE = {
     "drops h100 from the build default": config_text(launch_text(block=1024), devices=()).replace(
         "devices = []", ""
     ),
-    "moves the build default from the queue default to secret": config_text('name = "other"\nqueue = "secret"'),
+    "moves the build default from the queue default to secret": config_text(
+        'name = "other"\nqueue = "secret"'
+    ),
 }
 
 
@@ -169,12 +171,12 @@ def test_looking_again_does_no_double_work(green):
 
 def test_cancelling_ends_the_status_and_a_rerun_mends_it(green):
     sha = green.push(1)
-    actions.cancel(green.look().pull().head, "maintainer")
+    job_actions.cancel(green.look().pull().head, "maintainer")
     assert (green.look().forge.states(sha)[-1], "maintainer cancelled it" in green.pull().summary) == (
         "failed",
         True,
     )
-    actions.rerun(green.pull().head)
+    job_actions.rerun(green.pull().head)
     assert green.work().forge.states(sha)[-1] == "success"
 
 
@@ -233,7 +235,7 @@ def test_a_fork_waits_for_approval_of_that_exact_commit(green):
     first = green.push(1, is_fork=True)
     assert (green.work().forge.states(first), len(green.built)) == (["pending"], 1)
     with pytest.raises(ConfigError, match="Approve it"):
-        actions.rerun(green.pull().head)
+        job_actions.rerun(green.pull().head)
     second = green.push(1, is_fork=True)
     with pytest.raises(ConfigError, match=f"is now at {second}"):
         approve(green.look().pull(), first, "maintainer")

@@ -7,8 +7,8 @@ from ninja.pagination import LimitOffsetPagination
 
 from dashboard.api import public
 from dashboard.history.changes import changes_between
-from dashboard.history.models import Change, ChangedKey, key_digest
 from dashboard.history.storage import assessment_of
+from dashboard.models.history import Change, ChangedKey, key_digest
 
 GOOD, BAD = 40, 80
 

@@ -4,7 +4,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from benchmarks.scale.steering import ACTIONS
-from dashboard.history.models import key_digest
+from dashboard.models.history import key_digest
 from tests.support.team import BAD, GOOD
 
 KERNELS = ("k_a", "k_b", "k_c")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from collectors.launches.launch import Launch
-from collectors.launches.observed import Observed, Simulation
+from collectors.facts.launch import Launch
+from collectors.facts.observed import Observed, Simulation
 from tests.support.figures import kernel, report
 
 

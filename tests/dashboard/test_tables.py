@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from dashboard.history.models import key_digest
+from dashboard.models.history import key_digest
 from tests.support.figures import kernel, report
 
 KERNELS, COMPARE = "/p/project/kernels/", "/p/project/compare/"

@@ -16,17 +16,17 @@ from django.utils import timezone
 
 from collectors.errors import ConfigError
 from dashboard.accounts.people import set_role
-from dashboard.alerts.actions import act
+from dashboard.background.lanes import Lanes
+from dashboard.base.environment import Smtp
 from dashboard.fleet.presence import note_worker
 from dashboard.hooks.addresses import is_allowed
 from dashboard.hooks.events import ping
 from dashboard.hooks.sending import add_hook, deliver_hooks, deliver_to_hook, due_hooks
 from dashboard.jobs.rebuilds import plan_due_rebuilds
-from dashboard.lanes import Lanes
 from dashboard.mail.outbox import deliver_due
 from dashboard.mail.readers import subscribe
 from dashboard.models import Alert, Delivery, Hook, Mail, Run
-from dashboard.site.environment import Smtp
+from dashboard.pipeline.alert_actions import act
 from tests.support.figures import config_text, launch_text
 from tests.support.http import Server
 from tests.support.services import Inbox, wait_for

@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 from django.contrib.staticfiles import finders
 
-from collectors.launches.launch import Launch
-from collectors.launches.site import InputLimit, Place, Site
-from dashboard.history.models import key_digest
+from collectors.facts.launch import Launch
+from collectors.facts.launch_site import InputLimit, LaunchSite, Place
+from dashboard.models.history import key_digest
 from tests.support.figures import config_text, kernel, report, seen, traced
 from tests.support.site import browser_page
 
@@ -31,7 +31,7 @@ def test_a_node_with_no_gpu_does_not_resolve_what_only_the_trace_showed(history)
 
 def test_it_does_resolve_what_the_host_code_showed_too(history):
     def sites(threads):
-        return [Site((0,), Launch(block=(threads, 1, 1)))]
+        return [LaunchSite((0,), Launch(block=(threads, 1, 1)))]
 
     bad = traced([kernel(registers=80)], seen(**REFUSED), sites=sites(1024))
     with_run(history, 2).measure_all([bad, report(kernel(registers=80), sites=sites(256))])
@@ -53,7 +53,7 @@ def test_times_are_charted_for_each_shape_and_commits_with_no_gpu_have_none(hist
 
 
 def test_a_kernels_page_lists_its_launches_and_marks_those_of_the_base(history, client):
-    sites = [Site((0,), Launch(), (Place("<b>.cuh", 3), Place("main.cu", 9)))]
+    sites = [LaunchSite((0,), Launch(), (Place("<b>.cuh", 3), Place("main.cu", 9)))]
     with_run(history, 2).measure_all([traced([kernel()], seen(), sites=sites), report(kernel(), sites=sites)])
     own, borrowed = (page(client, history, it).text for it in (0, 1))
     assert "&lt;b&gt;.cuh:3" in own and "main.cu:9" in own and "launched 1 time" in own
@@ -82,7 +82,7 @@ def test_the_chart_of_times_is_drawn(history, client):
 def test_a_kernels_page_shows_its_largest_input_and_charts_it(history, client):
     def limited(largest):
         limit = InputLimit("pairs", largest, "grid-shape", "grid y", "ceil(pairs / 1024)", 65535)
-        site = Site((0,), Launch(block=(64, 1, 1)), limits=(limit,))
+        site = LaunchSite((0,), Launch(block=(64, 1, 1)), limits=(limit,))
         return report(kernel(), sites=[site], sites_read_as=["h100"])
 
     with_run(history, 3).measure_all(

@@ -2,7 +2,7 @@ import pytest
 
 from collectors.errors import BoundwatchError
 from dashboard.models import Job, Project
-from dashboard.projects.sync import poll
+from dashboard.pipeline.branch_sync import poll
 from dashboard.projects.tracking import Tracking, track
 from tests.dashboard.conftest import CONFIG
 from tests.support.repository import Repository

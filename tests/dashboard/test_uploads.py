@@ -7,9 +7,9 @@ from django.utils import timezone
 from collectors.upload.message import BuildReport, CiUpload, CommitReports
 from dashboard.accounts.tokens import create_token, revoke
 from dashboard.api import uploads
-from dashboard.history.uploads import take_upload
-from dashboard.jobs import queue
 from dashboard.models import Alert, Blob, Commit, Job, Mail, Run
+from dashboard.pipeline import claims
+from dashboard.pipeline.uploads import take_upload
 from tests.support.figures import config_text, kernel, report
 from tests.support.team import BAD, CONFIG, GOOD
 from workers.protocol import pack
@@ -46,7 +46,7 @@ def test_uploads_in_any_order_give_the_history_alerts_and_mail_that_workers_woul
         ["pass", "pass", "fail", "fail"],
         shas[2],
     )
-    assert (Mail.objects.count(), queue.claim(team.worker())) == (1, None)
+    assert (Mail.objects.count(), claims.claim(team.worker())) == (1, None)
 
 
 def test_only_what_is_pushed_after_the_project_was_added_is_awaited(team, ci, tmp_path):
@@ -87,7 +87,7 @@ def test_a_commit_is_pending_until_every_build_is_uploaded_and_never_for_ever(te
     two = CONFIG + config_text('name = "other"')
     assert ci.upload(team.commit(config=two), config=two)["status"] == "pending"
     Job.objects.filter(state="awaited").update(lease_until=timezone.now() - timedelta(seconds=1))
-    queue.release_expired()
+    claims.release_expired()
     assert (team.statuses()[-1], "CI uploaded no report" in Run.objects.get(build="other").summary) == (
         "error",
         True,
@@ -120,7 +120,7 @@ def test_an_upload_cannot_give_our_workers_a_command(team, ci):
     team.track(builder="workers", last=1)
     response = ci.post(pack(CiUpload(ci.reports(ci.first, CONFIG.replace("make", "curl evil")))))
     assert (response.status_code, "not the commit's" in response.json()["detail"]) == (400, True)
-    assert (ci.upload(ci.first)["status"], queue.claim(team.worker())) == ("pass", None)
+    assert (ci.upload(ci.first)["status"], claims.claim(team.worker())) == ("pass", None)
 
 
 def test_a_bad_upload_gets_a_4xx_that_names_the_cause_and_stores_nothing(team, ci, monkeypatch):

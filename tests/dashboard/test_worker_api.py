@@ -3,8 +3,8 @@ import zstandard
 from django.utils import timezone
 
 from collectors.report import Outcome
-from dashboard.jobs import queue
 from dashboard.models import Job, Run
+from dashboard.pipeline import claims
 from tests.support.figures import kernel, report
 from workers.protocol import ATTEMPT_HEADER, Upload, encode_upload
 
@@ -30,7 +30,7 @@ def worker(client, settings):
 
 def expire_leases():
     Job.objects.update(lease_until=timezone.now())
-    queue.release_expired()
+    claims.release_expired()
 
 
 def test_pushes_go_first_and_then_the_newest_history(history, worker):
@@ -72,7 +72,7 @@ def test_a_heartbeat_keeps_the_job(history, worker):
     claim = worker.claim()
     Job.objects.update(lease_until=timezone.now())
     worker.send(claim, "heartbeat")
-    queue.release_expired()
+    claims.release_expired()
     assert Job.objects.get().state == "running"
 
 
@@ -80,7 +80,7 @@ def test_a_job_that_keeps_losing_its_worker_ends_as_an_error(history, worker):
     history.grow(1)
     for _ in range(5):
         worker.send(worker.claim(), "release")  # a worker that shuts down is no fault
-    for _ in range(queue.MAX_FAULTS):
+    for _ in range(claims.MAX_FAULTS):
         assert worker.claim()
         expire_leases()
     assert (history.statuses(), history.alerts()) == (["error"], [])

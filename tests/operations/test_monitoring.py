@@ -11,10 +11,10 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from dashboard.accounts.tokens import create_token
+from dashboard.base.logs import SiteFormatter
 from dashboard.fleet.presence import note_worker
 from dashboard.mail.outbox import deliver_due
 from dashboard.models import Job, Project
-from dashboard.operations.logs import SiteFormatter
 from tests.operations.driving import Node, query, refusal, site_in, succeed
 from tests.support.services import wait_for
 from tests.support.team import BAD, Team

@@ -5,13 +5,13 @@ from django.contrib.sessions.models import Session
 from django.db.models import F
 from django.utils import timezone
 
+from dashboard.base.retention_policy import Policy
 from dashboard.fleet.presence import note_worker
 from dashboard.history.storage import load_report
-from dashboard.jobs import actions
 from dashboard.models import Alert, Blob, Change, Commit, ForgeWrite, Job, Mail, Pull, Run, Worker
 from dashboard.operations.retention.logs import REMOVED_LOG
-from dashboard.operations.retention.policy import Policy
 from dashboard.operations.retention.pruning import Pruned, prune
+from dashboard.pipeline import job_actions
 from tests.operations.driving import refusal, shell, site_in, succeed
 from tests.support.figures import config_text, launch_text
 from tests.support.team import BAD, GOOD, Team
@@ -78,7 +78,7 @@ def test_a_commit_stays_while_something_that_stays_leans_on_it(green):
     green.work().push(2, 42, start=parent)
     by_hand = green.push(3, 43)
     green.work().close(1), green.close(3)
-    actions.rerun(green.work().project.commits.get(sha=by_hand))
+    job_actions.rerun(green.work().project.commits.get(sha=by_hand))
     green.work()
     let_pass(200)
     known = shas()

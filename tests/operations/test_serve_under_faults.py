@@ -11,10 +11,10 @@ from django.utils import timezone
 
 from benchmarks.fleet.cluster import kill_tree
 from benchmarks.fleet.repositories import compile_cubins, make_repository
-from dashboard.jobs import queue
 from dashboard.models import Job
 from dashboard.operations.git_locks import remove_stale_locks
 from dashboard.operations.leases import Leases
+from dashboard.pipeline import claims
 from tests.operations.driving import Node, query, site_in
 from tests.support.command import COMMAND
 from tests.support.services import is_listening, running_with, wait_for
@@ -51,7 +51,7 @@ def test_killing_all_of_serve_in_a_build_loses_nothing_and_leaves_no_build(tmp_p
 
 def test_no_lease_runs_out_while_the_site_cannot_hear_a_heartbeat(team):
     team.commit()
-    queue.claim(team.track().worker())
+    claims.claim(team.track().worker())
     answers = iter([True, False, True, True])
     leases, states = Leases(lambda: next(answers)), []
     leases.tend()
@@ -120,7 +120,7 @@ def test_a_full_disk_on_the_site_is_waited_out_and_blames_no_commit(cramped):
 
 def test_a_lost_mirror_is_fetched_again_and_a_missing_submodule_is_the_commits_fault(team, client, settings):
     def source():
-        claim = queue.claim(team.worker())
+        claim = claims.claim(team.worker())
         headers = {"Authorization": f"Bearer {settings.WORKER_TOKEN}", ATTEMPT_HEADER: claim.attempt}
         return [
             client.get(f"/api/v1/worker/jobs/{claim.job}/source", headers=headers).status_code

@@ -3,10 +3,11 @@
 import json
 
 from collectors.config.parse import parse_config
-from collectors.identity.keys import assign_keys, group_by
+from collectors.facts.launch import Launch
+from collectors.facts.observed import Observed, Trace
+from collectors.grouping import group_by
+from collectors.identity.keys import assign_keys
 from collectors.kernels import Kernel, Module
-from collectors.launches.launch import Launch
-from collectors.launches.observed import Observed, Trace
 from collectors.report import Gpu, Report
 from collectors.rules.assess import assess
 from collectors.rules.judge import judge

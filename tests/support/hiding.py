@@ -16,24 +16,26 @@ FAILING = {
     if json.loads(path.read_text()).get("status", "fail") == "fail"
 }
 
-_OTHER = "__global__ void other(int* p) { *p = 1; }\nvoid go(int* p) { other<<<1, 32>>>(p); }\n"
+_OTHER = "__global__ void other(int* p) { *p = 1; }\n"
+_OTHERS_LAUNCH = {"kernel": "other", "block": 32}
 _OPAQUE = """template <class T> T opaque(T value) { return *(T*)lookup(&value); }
 """
 _LOOKUP = (
     'extern "C" __attribute__((noinline)) inline void* lookup(void* p) { asm("" : "+r"(p)); return p; }\n'
 )
+_HIPCC = "HIP_PLATFORM=amd hipcc -include hip/hip_runtime.h --genco -x hip"
 _SOURCES = (".cu", ".hip", ".py")
 
 
 class FaultyProject:
     """Beside the case's own files, it builds a sound kernel, so that no build is empty."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, has_gpu):
         self.files = {path.name: path.read_text() for path in folder.iterdir()}
         self.config = tomllib.loads(self.files.pop("boundwatch.toml"))
         (self.build,) = self.config["build"]
         self.command = self.build.get("command", "true")
-        self.has_gpu, self.is_in_place, self.is_rewritten = "launch" not in self.config, False, False
+        self.has_gpu, self.is_in_place, self.is_rewritten = has_gpu, False, False
         self._last_step = "true"
 
     def write(self, repo):
@@ -42,17 +44,18 @@ class FaultyProject:
                 (repo.path / name).unlink()
         archs = [find_device(name).arch for name in self.build["devices"]]
         if archs[0].startswith("gfx"):
-            other = f"HIP_PLATFORM=amd hipcc --offload-arch={archs[0]} -include hip/hip_runtime.h -x hip"
+            other = f"{_HIPCC} --offload-arch={archs[0]}"
         else:
-            other = "nvcc " + " ".join(f"-gencode arch=compute_{it[3:]},code={it}" for it in archs)
-        steps = f"\t{self.command}\n\t{other} -c other.cu -o other.o\n\t{self._last_step}\n\ttouch built\n"
+            other = "nvcc -fatbin " + " ".join(f"-gencode arch=compute_{it[3:]},code={it}" for it in archs)
+        steps = f"\t{self.command}\n\t{other} other.cu -o other.fatbin\n\t{self._last_step}\n\ttouch built\n"
         self.build["command"] = "make"
+        launches = [*self.config.get("launch", []), _OTHERS_LAUNCH]
         repo.write(
             self.files
             | {
                 "other.cu": _OTHER,
                 "Makefile": f"built: Makefile {' '.join(self.files)}\n{steps}",
-                "boundwatch.toml": tomli_w.dumps(self.config),
+                "boundwatch.toml": tomli_w.dumps(self.config | {"launch": launches}),
             }
         )
 

@@ -7,11 +7,12 @@ import msgspec
 from django.urls import URLResolver, get_resolver
 
 from collectors.tuning.model import Candidate, Tuning
-from dashboard.history.ingest import end_job
-from dashboard.history.models import key_digest
 from dashboard.hooks.sending import add_hook
-from dashboard.jobs import later, queue
-from dashboard.jobs.models import Job
+from dashboard.jobs import followups
+from dashboard.models.history import key_digest
+from dashboard.models.jobs import Job
+from dashboard.pipeline import claims
+from dashboard.pipeline.ingest import end_job
 from tests.support.figures import H100, config_text, launch_text
 from tests.support.repository import Repository
 from tests.support.team import BAD, GOOD, Team
@@ -49,9 +50,9 @@ class Populated(Team):
         self.work()
         self.project.mail.update(state="failed", note="The mail server refused it.")
         for run in (it.runs.get() for it in self.project.commits.filter(status="fail")):
-            later.ask_for_advice(run)
-        later.ask_for_tuning(self.project.commits.get(sha=self.sha).runs.get(), self.kernel)
-        while claim := queue.claim(self.worker(gpus=[H100])):
+            followups.ask_for_advice(run)
+        followups.ask_for_tuning(self.project.commits.get(sha=self.sha).runs.get(), self.kernel)
+        while claim := claims.claim(self.worker(gpus=[H100])):
             job = Job.objects.get(pk=claim.job)
             end_job(job, self._tuning() if claim.task == "tune" else self.advice(job))
 
@@ -65,7 +66,7 @@ class Populated(Team):
         """One job runs, and one waits."""
         self.commit(BAD)
         self.commit(BAD)
-        self.claim = queue.claim(self.look().worker())
+        self.claim = claims.claim(self.look().worker())
         return self
 
     def parameters(self):

@@ -20,10 +20,10 @@ from collectors.checkouts.mirror import Mirror
 from collectors.upload.message import BuildReport, CiUpload, CommitReports
 from dashboard.accounts.people import set_role
 from dashboard.accounts.tokens import create_token, revoke
+from dashboard.base.environment import Smtp
 from dashboard.mail.readers import unsubscribe_url
 from dashboard.models import Pull, Token
-from dashboard.site.environment import Smtp
-from dashboard.site.sign_in import sign_in_link
+from dashboard.pages.sign_in import sign_in_link
 from tests.support.forges import GitLab
 from tests.support.populated import LOOPBACK, Populated
 from workers.protocol import ATTEMPT_HEADER, Upload, encode_upload, pack

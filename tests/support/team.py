@@ -7,13 +7,13 @@ from django.utils import timezone
 
 from collectors.checkouts.git import read_file
 from collectors.report import Tool, Toolchain
+from dashboard.connections.connecting import connect
+from dashboard.connections.writes import deliver_writes
 from dashboard.forges.client import Connection
-from dashboard.forges.connecting import connect
-from dashboard.forges.outbox import deliver_writes
-from dashboard.history.ingest import end_job, ingest
-from dashboard.jobs import queue
 from dashboard.models import Forge, ForgeWrite, Job
-from dashboard.projects.polling import look_at
+from dashboard.pipeline import claims
+from dashboard.pipeline.ingest import end_job, ingest
+from dashboard.pipeline.polling import poll_project
 from dashboard.projects.tracking import Tracking, track
 from tests.support.figures import config_text, kernel, launch_text, report
 from tests.support.forges import TOKEN, Pull
@@ -66,7 +66,7 @@ class Team:
         self.forge.pulls[number].state, self.forge.pulls[number].updated_at = state, datetime.now(UTC)
 
     def look(self):
-        look_at(self.project)
+        poll_project(self.project)
         deliver_writes()
         return self
 
@@ -86,9 +86,9 @@ class Team:
     def work(self, jobs=1000, **fields):
         """Look, do up to that many jobs, and send what follows."""
         self.look()
-        queue.forget_absent_tools()
+        claims.forget_absent_tools()
         for _ in range(jobs):
-            if not (claim := queue.claim(self.worker(**fields))):
+            if not (claim := claims.claim(self.worker(**fields))):
                 break
             job = Job.objects.get(pk=claim.job)
             self.built.append((job.task, claim.sha))

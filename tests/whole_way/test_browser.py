@@ -8,7 +8,7 @@ from django.test import Client
 from dashboard.accounts.people import site_administrator
 from dashboard.mail.readers import unsubscribe_url
 from dashboard.models import Forge
-from dashboard.site.sign_in import sign_in_link
+from dashboard.pages.sign_in import sign_in_link
 from tests.support.forges import GitLab
 from tests.support.populated import LOOPBACK, Populated, routes
 from tests.support.site import Site, barriers, browser_page

@@ -4,9 +4,9 @@ import pytest
 
 from benchmarks.fleet.gitea import REPOSITORY
 from collectors.errors import ConfigError
+from dashboard.connections.connecting import connect
+from dashboard.connections.writes import deliver_writes, want_comment
 from dashboard.forges.client import Connection
-from dashboard.forges.connecting import connect
-from dashboard.forges.outbox import deliver_writes, want_comment
 from dashboard.projects.tracking import Tracking, track
 from tests.support.gitea import gitea
 from tests.support.services import wait_for

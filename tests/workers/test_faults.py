@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from collectors.config.model import Build
-from collectors.launches.observed import Trace
+from collectors.facts.observed import Trace
 from collectors.probe.session import GPU_LOST
 from collectors.processes import python_command
 from collectors.report import Gpu, Outcome, Report

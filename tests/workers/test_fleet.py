@@ -13,9 +13,10 @@ from tests.support.services import running_with, wait_for
 from tests.workers.dashboard import TOKEN
 from workers import command
 from workers.app import make_app, wake
-from workers.home import record_site_url, secret
+from workers.home import secret
 from workers.joining import membership
 from workers.protocol import PROTOCOL
+from workers.site_url import record_site_url
 
 
 def wake_until(condition):

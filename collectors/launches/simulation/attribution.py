@@ -5,11 +5,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from collectors.facts.observed import Observed, Simulation
+from collectors.grouping import group_by
 from collectors.hardware.devices import Device
-from collectors.identity.keys import group_by
 from collectors.identity.names import kernel_name
 from collectors.kernels import Kernel, Module
-from collectors.launches.observed import Observed, Simulation
 from collectors.launches.simulation.modules import Function
 from collectors.launches.simulation.record import Refusal
 from collectors.launches.trace.compiled import ARTIFACT, as_run_time_code

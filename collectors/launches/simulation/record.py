@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from collectors.launches.launch import Launch
+from collectors.facts.launch import Launch
 from collectors.launches.simulation.modules import Function
 from collectors.report import Diagnostic
 

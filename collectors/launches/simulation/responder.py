@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from collectors.binaries.containers import READ_FAULTS, cause_of
 from collectors.builds.diagnostics import read_diagnostics
 from collectors.errors import ToolError
+from collectors.facts.launch import Launch
 from collectors.hardware.devices import Device
 from collectors.hardware.nvidia import DEFAULT_SHARED_BYTES
 from collectors.kernels import Kernel
-from collectors.launches.launch import Launch
 from collectors.launches.simulation import errors, kernel_answers, libraries, properties
 from collectors.launches.simulation.functions import (
     Functions,

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from collectors.builds.log import BuildLog
 from collectors.config.model import Build, Config
 from collectors.errors import ToolError
+from collectors.facts.observed import Simulation
 from collectors.hardware.devices import Device
 from collectors.identity.keys import assign_keys
 from collectors.kernels import Kernel
-from collectors.launches.observed import Simulation
 from collectors.launches.simulation.attribution import Attribution
 from collectors.launches.simulation.doubts import Identity, add_doubts
 from collectors.launches.simulation.modules import Function, Modules

@@ -3,12 +3,12 @@
 import statistics
 from pathlib import Path
 
+from collectors.facts.observed import Observed, Trace
+from collectors.grouping import group_by
 from collectors.hardware.devices import bare_device
 from collectors.hardware.loading import chosen_image
-from collectors.identity.keys import group_by
 from collectors.identity.names import kernel_name
 from collectors.kernels import Kernel
-from collectors.launches.observed import Observed, Trace
 from collectors.launches.trace.compiled import add_compiled_kernels
 from collectors.launches.trace.table import Figures, Row
 from collectors.report import Gpu, Report

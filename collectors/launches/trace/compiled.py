@@ -6,13 +6,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from collectors.binaries.scan import scan
-from collectors.builds.paths import portable_path
+from collectors.grouping import group_by
 from collectors.hardware.devices import bare_device
 from collectors.hardware.loading import chosen_image
-from collectors.identity.keys import assign_keys, group_by
+from collectors.identity.keys import assign_keys
 from collectors.identity.names import kernel_name
 from collectors.kernels import Kernel, Module
 from collectors.launches.trace.table import Figures
+from collectors.paths import portable_path
 from collectors.report import Gpu, Report
 
 ARTIFACT = "run-time code"

@@ -7,7 +7,7 @@ from pathlib import Path
 from collectors.builds.log import BuildLog
 from collectors.config.model import Build
 from collectors.errors import ToolError
-from collectors.launches.observed import Trace
+from collectors.facts.observed import Trace
 from collectors.launches.trace.attribution import attribute
 from collectors.launches.trace.gpu import ask_for_gpu
 from collectors.launches.trace.library import tracing_environment

@@ -5,8 +5,8 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
+from collectors.facts.launch import Launch
 from collectors.hardware.nvidia import DEFAULT_SHARED_BYTES
-from collectors.launches.launch import Launch
 
 _HEADER = struct.Struct("<IIQ496s")
 _SLOT = struct.Struct("<22IQ32f")

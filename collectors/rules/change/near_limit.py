@@ -2,8 +2,6 @@ from collectors.hardware.nvidia import MAX_REGISTERS
 from collectors.rules.findings import Violation
 from collectors.rules.standing import BAND_REGISTERS, Standing
 
-__all__ = ["BAND_REGISTERS", "near_limit"]
-
 
 def near_limit(before: Standing | None, after: Standing) -> Violation | None:
     if not _is_near(after):

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from collectors.facts.launch import Launch
 from collectors.hardware.devices import Device
 from collectors.kernels import Kernel
-from collectors.launches.launch import Launch
 from collectors.rules.findings import NotChecked, Violation
 from collectors.rules.launch.block_shape import block_shape
 from collectors.rules.launch.cluster import cluster

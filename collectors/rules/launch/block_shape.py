@@ -1,6 +1,6 @@
+from collectors.facts.launch import Launch, shape_text
 from collectors.hardware.devices import Device
 from collectors.kernels import Kernel
-from collectors.launches.launch import Launch, shape_text
 from collectors.rules.findings import Violation
 
 

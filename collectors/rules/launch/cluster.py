@@ -1,9 +1,9 @@
 import math
 
+from collectors.facts.launch import Launch, shape_text
 from collectors.hardware.devices import Device
 from collectors.hardware.nvidia import PORTABLE_CLUSTER, NvidiaLimits
 from collectors.kernels import Kernel
-from collectors.launches.launch import Launch, shape_text
 from collectors.rules.findings import NotChecked, Violation
 
 

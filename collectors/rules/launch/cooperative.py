@@ -1,8 +1,8 @@
 import math
 
+from collectors.facts.launch import Launch
 from collectors.hardware.devices import Device
 from collectors.kernels import Kernel
-from collectors.launches.launch import Launch
 from collectors.rules.findings import NotChecked, Violation
 
 

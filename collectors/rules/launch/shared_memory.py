@@ -1,7 +1,7 @@
+from collectors.facts.launch import Launch
 from collectors.hardware.devices import Device
 from collectors.hardware.nvidia import DEFAULT_SHARED_BYTES
 from collectors.kernels import Kernel
-from collectors.launches.launch import Launch
 from collectors.rules.findings import Violation
 
 

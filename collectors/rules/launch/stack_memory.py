@@ -1,7 +1,7 @@
+from collectors.facts.launch import Launch
 from collectors.hardware.devices import GIB, Device
 from collectors.hardware.nvidia import MAX_STACK_BYTES, NvidiaLimits
 from collectors.kernels import Kernel
-from collectors.launches.launch import Launch
 from collectors.rules.findings import NotChecked, Violation
 
 # Every product in the catalogue has room for this much, so a bare architecture does too.

@@ -1,6 +1,6 @@
 from dataclasses import dataclass, field
 
-from collectors.rules.findings import plural
+from collectors.wording import plural
 
 
 @dataclass

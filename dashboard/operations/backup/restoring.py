@@ -13,6 +13,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from collectors.errors import ConfigError
+from dashboard.base.keys import key_file
+from dashboard.base.schema import insist_on_known, known_migrations
+from dashboard.base.startup import has_database, only_migrator, only_server
+from dashboard.models.projects import Project, mirror_folder
 from dashboard.operations.backup.archive import Reader
 from dashboard.operations.backup.manifest import Manifest, MirrorHead
 from dashboard.operations.backup.mirrors import unpack_mirror
@@ -20,11 +24,7 @@ from dashboard.operations.backup.outcome import Outcome
 from dashboard.operations.backup.rows import write_chunk
 from dashboard.operations.backup.tables import Model, fields_of, models_at, set_last_id
 from dashboard.operations.backup.target import insist_on_empty, make_tables
-from dashboard.operations.keys import key_file
-from dashboard.operations.schema import insist_on_known, known_migrations
 from dashboard.operations.stored_secrets import opens, rekeyed
-from dashboard.projects.models import Project, mirror_folder
-from dashboard.site.startup import has_database, only_migrator, only_server
 
 _WITH_ANOTHER = {
     "secret_key": "This site has another secret key, so everybody signs in again, and links in old mail stop working.",

@@ -8,8 +8,8 @@ import msgspec
 from django.db import connection, models
 from django.db.models.functions import Cast
 
+from dashboard.base.encryption import EncryptedField
 from dashboard.operations.backup.tables import Field, Model, fields_of
-from dashboard.site.encryption import EncryptedField
 
 _CHUNK_BYTES = 4 << 20
 _ROWS_AT_A_TIME, _LARGE_ROWS_AT_A_TIME = 1000, 32

@@ -12,17 +12,17 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from collectors.errors import ConfigError, GitError
-from collectors.rules.findings import plural
+from collectors.wording import plural
+from dashboard.base.disk import says_full
+from dashboard.base.schema import Migration, applied_migrations, insist_on_known, known_migrations
+from dashboard.models.projects import mirror_folder
 from dashboard.operations.backup.archive import MANIFEST, Writer, writing
 from dashboard.operations.backup.manifest import Manifest, Table
 from dashboard.operations.backup.mirrors import pack_mirror
 from dashboard.operations.backup.outcome import Outcome
 from dashboard.operations.backup.rows import read_chunks
 from dashboard.operations.backup.tables import Model, fields_of, last_id, models_at
-from dashboard.operations.disk import says_full
-from dashboard.operations.schema import Migration, applied_migrations, insist_on_known, known_migrations
 from dashboard.operations.stored_secrets import opens, stored_secrets
-from dashboard.projects.models import mirror_folder
 from workers.order import own_version
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from django.db import connection, models
 from django.db.migrations.loader import MigrationLoader
 
-from dashboard.operations.schema import Migration
+from dashboard.base.schema import Migration
 
 Model = type[models.Model]
 Field: TypeAlias = "models.Field[Any, Any]"

@@ -4,7 +4,7 @@ from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from collectors.errors import ConfigError
-from dashboard.operations.schema import Migration
+from dashboard.base.schema import Migration
 
 _OUR_PREFIXES = ("dashboard_", "auth_", "django_")
 # `migrate` alone fills these.

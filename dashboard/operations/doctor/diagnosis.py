@@ -1,7 +1,7 @@
 from typing import Literal, NamedTuple
 
 from collectors.checkouts.git import without_credentials
-from collectors.output.columns import printable
+from collectors.wording import printable
 
 Level = Literal["ok", "warn", "fail"]
 

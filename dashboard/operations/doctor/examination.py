@@ -9,11 +9,11 @@ from pathlib import Path
 from django.db import Error as DatabaseFault
 
 from collectors.errors import BoundwatchError
+from dashboard.base.keys import lend_missing_keys
+from dashboard.base.startup import start_django
 from dashboard.operations.doctor import machine, node, services
 from dashboard.operations.doctor.diagnosis import Diagnosis
 from dashboard.operations.doctor.settings import bad_site_settings, risky_settings
-from dashboard.operations.keys import lend_missing_keys
-from dashboard.site.startup import start_django
 from workers.home import home_path
 
 _CONNECT_SECONDS = "10"

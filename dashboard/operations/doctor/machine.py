@@ -10,7 +10,7 @@ from pathlib import Path
 from collectors.checkouts.git import git_text
 from collectors.errors import BoundwatchError, GitError
 from collectors.launches.trace.gpu import ask_for_gpu
-from dashboard.operations.disk import LEAST_FREE_BYTES
+from dashboard.base.disk import LEAST_FREE_BYTES
 from dashboard.operations.doctor.diagnosis import Diagnosis, Level
 from workers.container import parse_container
 from workers.limits import Limits, size_text

@@ -10,18 +10,18 @@ from django.db import connection
 from django.db.models import Count
 from django.utils import timezone
 
-from collectors.rules.findings import plural
-from dashboard.fleet.models import Worker
+from collectors.wording import plural
+from dashboard.base.schema import applied_migrations, insist_on_known, known_migrations, names
 from dashboard.fleet.presence import present_workers, why_it_waits
-from dashboard.forges.models import Forge
-from dashboard.jobs.models import Job
-from dashboard.jobs.queue import suited_to
+from dashboard.models.fleet import Worker
+from dashboard.models.forges import Forge
+from dashboard.models.jobs import Job
+from dashboard.models.projects import Project
 from dashboard.operations.doctor.diagnosis import Diagnosis
 from dashboard.operations.outboxes import OUTBOXES
-from dashboard.operations.schema import applied_migrations, insist_on_known, known_migrations, names
 from dashboard.operations.stored_secrets import opens, stored_secrets
 from dashboard.outbox.models import Outgoing
-from dashboard.projects.models import Project
+from dashboard.pipeline.claims import suited_to
 from workers.protocol import ClaimRequest
 
 _STUCK_AFTER = timedelta(minutes=30)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from django.core.mail.backends.smtp import EmailBackend
 
 from collectors.errors import ConfigError
+from dashboard.base import environment
 from dashboard.mail.refusals import explain
 from dashboard.operations.doctor.diagnosis import Diagnosis
-from dashboard.site import environment
 from workers.app import make_app
 
 _TIMEOUT_SECONDS = 10

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from collectors.errors import ConfigError
+from dashboard.base import environment
+from dashboard.base.keys import KEY_NAMES, key_file, known_key
+from dashboard.base.production import unsafe_settings
+from dashboard.base.retention_policy import read_policy
 from dashboard.operations.doctor.diagnosis import Diagnosis
-from dashboard.operations.keys import KEY_NAMES, key_file, known_key
-from dashboard.operations.retention.policy import read_policy
-from dashboard.site import environment
-from dashboard.site.production import unsafe_settings
 from workers.logs import log_formatter
 
 _SITE_SETTINGS: tuple[Callable[[], object], ...] = (

@@ -9,7 +9,7 @@ from django.db import OperationalError, connection, transaction
 from django.db.models import QuerySet
 from psycopg.errors import LockNotAvailable
 
-from dashboard.history.models import Blob
+from dashboard.models.history import Blob
 
 _MOST_AT_A_TIME = 500
 _HOLD_SECONDS = 0.25  # all that reads a blob waits meanwhile

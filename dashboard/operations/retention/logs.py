@@ -5,11 +5,11 @@ from datetime import datetime
 from django.db import transaction
 from django.db.models import Q
 
-from dashboard.alerts.models import Alert
-from dashboard.history.models import Blob, Run
-from dashboard.jobs.models import Job
-from dashboard.projects.models import Project
-from dashboard.pulls.models import Pull
+from dashboard.models.alerts import Alert
+from dashboard.models.history import Blob, Run
+from dashboard.models.jobs import Job
+from dashboard.models.projects import Project
+from dashboard.models.pulls import Pull
 
 REMOVED_LOG = b"This log was removed because of its age. Run the commit again for a new one.\n"
 

@@ -7,18 +7,18 @@ from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.utils import timezone
 
-from collectors.rules.findings import plural
-from dashboard.fleet.models import Worker
-from dashboard.forges.models import Forge
-from dashboard.hooks.models import Delivery
-from dashboard.mail.models import Mail
+from collectors.wording import plural
+from dashboard.base.retention_policy import Policy, cutoff
+from dashboard.models.fleet import Worker
+from dashboard.models.forges import Forge
+from dashboard.models.hooks import Delivery
+from dashboard.models.mail import Mail
+from dashboard.models.projects import Project
+from dashboard.models.pulls import Pull
 from dashboard.operations.retention.blobs import remove_orphans
 from dashboard.operations.retention.logs import remove_logs
-from dashboard.operations.retention.policy import Policy, cutoff
 from dashboard.operations.retention.pulls import remove_pulls
 from dashboard.outbox.models import Outgoing
-from dashboard.projects.models import Project
-from dashboard.pulls.models import Pull
 
 logger = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from datetime import datetime
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from dashboard.history.models import Run
-from dashboard.jobs.models import Batch, Job
-from dashboard.projects.models import Commit, Project
-from dashboard.pulls.models import Pull
+from dashboard.models.history import Run
+from dashboard.models.jobs import Batch, Job
+from dashboard.models.projects import Commit, Project
+from dashboard.models.pulls import Pull
 
 _COMMITS_AT_A_TIME = 100
 _ALERT_LINKS = ("first_commit", "last_commit", "last_good_commit", "fix_commit")

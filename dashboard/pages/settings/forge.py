@@ -3,13 +3,13 @@ from django.http import HttpResponse
 from django.views.decorators.cache import never_cache
 
 from collectors.errors import ConfigError
-from collectors.rules.findings import plural
+from collectors.wording import plural
 from dashboard.accounts.roles import Role
-from dashboard.forges import connecting
+from dashboard.connections import connecting
+from dashboard.connections.connecting import check_connection, connect
 from dashboard.forges.client import Connection
-from dashboard.forges.connecting import check_connection, connect
 from dashboard.forges.kinds import KINDS, guess_forge
-from dashboard.forges.models import ForgeWrite
+from dashboard.models.forges import ForgeWrite
 from dashboard.pages.forms import submit
 from dashboard.pages.guards import ACT, FORM, ProjectVisit, project_page
 

@@ -4,14 +4,14 @@ from django.urls import reverse
 
 from collectors.errors import ConfigError
 from dashboard.accounts.granting import tokens_of
-from dashboard.accounts.models import Token
 from dashboard.accounts.roles import Role
 from dashboard.mail.readers import notify_warnings
+from dashboard.models.accounts import Token
+from dashboard.models.projects import Project
 from dashboard.pages.forms import submit
 from dashboard.pages.guards import ACT, FORM, ProjectVisit, project_page
-from dashboard.projects.models import Project
 from dashboard.projects.settings import FOR_ADMINISTRATORS, MOST, change_settings, remove_project
-from workers.home import site_url
+from workers.site_url import site_url
 
 
 class _Number(forms.IntegerField):

@@ -5,7 +5,7 @@ from django.views.decorators.cache import never_cache
 
 from dashboard.accounts.roles import Role
 from dashboard.hooks import sending
-from dashboard.hooks.models import Delivery, Hook
+from dashboard.models.hooks import Delivery, Hook
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.forms import submit
 from dashboard.pages.guards import ACT, FORM, ProjectVisit, project_page

@@ -1,11 +1,11 @@
 from django import forms
 from django.http import HttpResponse
 
-from dashboard.accounts.models import Member
 from dashboard.accounts.people import find_user, set_role
 from dashboard.accounts.roles import Role
-from dashboard.mail.models import Subscription
 from dashboard.mail.readers import subscribe
+from dashboard.models.accounts import Member
+from dashboard.models.mail import Subscription
 from dashboard.pages.forms import submit
 from dashboard.pages.guards import FORM, ProjectVisit, project_page
 

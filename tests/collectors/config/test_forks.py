@@ -2,8 +2,8 @@ import pytest
 
 from collectors.config.forks import fork_config
 from collectors.config.parse import parse_config
-from collectors.launches.launch import Launch
-from collectors.launches.site import Site
+from collectors.facts.launch import Launch
+from collectors.facts.launch_site import LaunchSite
 from collectors.rules.assess import assess
 from collectors.rules.judge import judge
 from tests.support.figures import config_text, kernel, launch_text, report
@@ -52,7 +52,7 @@ def test_a_fork_gets_a_smaller_block_only_by_changing_the_code_that_launches(bas
         launch = Launch() if in_code == RUN_TIME else Launch(block=(in_code, 1, 1))
         config = parse_config(config_text(launch_text(block=declared) if declared else ""))
         return assess(
-            report(kernel(registers=registers), sites=[Site((0,), launch)] if in_code else []), config
+            report(kernel(registers=registers), sites=[LaunchSite((0,), launch)] if in_code else []), config
         )
 
     head, earlier = assessed(80, *fork), assessed(40, *base)

@@ -3,9 +3,9 @@ import csv
 import pytest
 
 from collectors.errors import ConfigError
+from collectors.facts.launch import UNKNOWN, Launch
 from collectors.hardware.devices import GIB, find_device, products, source_of
 from collectors.hardware.loading import chosen_image
-from collectors.launches.launch import UNKNOWN, Launch
 from collectors.report import Toolchain
 from collectors.rules.findings import NotChecked
 from collectors.rules.launch import judge_launch

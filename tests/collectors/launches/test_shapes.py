@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from collectors.launches.launch import shape_text
+from collectors.facts.launch import shape_text
 from tests.support import tools
 from tests.support.command import check
 

@@ -7,7 +7,7 @@ import pytest
 
 from collectors.binaries.scan import scan
 from collectors.commands.check import guarded
-from collectors.launches.host.dumps import temporary_dumps
+from collectors.launches.host_code.dumps import temporary_dumps
 from collectors.output.json import as_json
 from tests.support import tools
 from tests.support.command import check, rules

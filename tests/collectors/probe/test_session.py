@@ -1,5 +1,5 @@
+from collectors.facts.launch import Launch
 from collectors.hardware.devices import find_device
-from collectors.launches.launch import Launch
 from collectors.probe.protocol import Answer, Trial
 from collectors.probe.session import Session
 from collectors.probe.trials import outcome_of, trial_for

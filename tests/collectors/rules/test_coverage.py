@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from collectors.config.loosening import loosenings
 from collectors.config.parse import parse_config
 from collectors.errors import ConfigError
-from collectors.launches.launch import Launch
-from collectors.launches.site import Place, Site
+from collectors.facts.launch import Launch
+from collectors.facts.launch_site import LaunchSite, Place
 from collectors.output.unjudged import unjudged_of
 from collectors.rules.assess import assess
 from collectors.rules.tally import Tally
@@ -17,7 +17,7 @@ WHOLE = {"block": (256, 1, 1), "grid": (1, 1, 1), "dynamic_shared": 0}
 
 
 def site(*kernels, **launch):
-    return Site(kernels, Launch(**launch), (Place("main.cu", 7),))
+    return LaunchSite(kernels, Launch(**launch), (Place("main.cu", 7),))
 
 
 def test_a_cooperative_launch_that_an_h200_refuses_fails_on_an_h100():

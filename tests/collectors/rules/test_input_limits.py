@@ -5,8 +5,8 @@ import pytest
 from collectors.config.loosening import loosenings
 from collectors.config.parse import parse_config
 from collectors.errors import ConfigError
-from collectors.launches.launch import Launch
-from collectors.launches.site import InputLimit, Place, Site
+from collectors.facts.launch import Launch
+from collectors.facts.launch_site import InputLimit, LaunchSite, Place
 from tests.support.figures import config_text, found, kernel, report, verdict
 
 REQUIRED = '[[input]]\nkernel = "k*"\nname = "{}"\nmax = {}'
@@ -17,7 +17,7 @@ def limited(largest, name="pairs", names=("k",)):
         (InputLimit(name, largest, "grid-shape", "grid y", f"ceil({name} / 1024)", 65535),) if largest else ()
     )
     sites = [
-        Site((n,), Launch(block=(64, 1, 1)), (Place("main.cu", 7),), limits=limits, inputs=(name,))
+        LaunchSite((n,), Launch(block=(64, 1, 1)), (Place("main.cu", 7),), limits=limits, inputs=(name,))
         for n in range(len(names))
     ]
     return report(*map(kernel, names), sites=sites, sites_read_as=["h100"])
@@ -39,7 +39,7 @@ def test_renaming_the_input_is_no_news():
 
 
 def test_a_base_that_an_earlier_release_measured_makes_no_limit_new():
-    older = report(kernel(), sites=[Site((0,), Launch(block=(64, 1, 1)))])
+    older = report(kernel(), sites=[LaunchSite((0,), Launch(block=(64, 1, 1)))])
     assert verdict(limited(500), base=older).findings == []
 
 
@@ -72,6 +72,6 @@ def test_an_input_needs_its_size_and_lowering_it_loosens_the_config():
 def test_a_site_counts_on_its_own_devices_and_only_warns_on_one_that_the_code_was_not_read_as(
     device, expected
 ):
-    sites = [Site((0,), Launch(block=(512, 1, 1)), devices=("h100",))]
+    sites = [LaunchSite((0,), Launch(block=(512, 1, 1)), devices=("h100",))]
     head = report(kernel(launch_bound=256), sites=sites, sites_read_as=["h100", "h200"])
     assert found(verdict(head, devices=[device])) == [("launch-bound", expected)] * bool(expected)

@@ -1,7 +1,7 @@
 import pytest
 
+from collectors.facts.launch import Launch
 from collectors.hardware.devices import find_device
-from collectors.launches.launch import Launch
 from collectors.rules.launch import judge_launch, refusals
 from tests.support.figures import amd_kernel, found, kernel, launch_text, verdict
 

@@ -7,9 +7,9 @@ from collectors.config.loosening import loosenings
 from collectors.config.older import CONFIG_FORMAT, config_in_format
 from collectors.config.parse import parse_config
 from collectors.errors import ConfigError
+from collectors.facts.launch import Launch
+from collectors.facts.observed import Observed, Simulation, Trace
 from collectors.kernels import Kernel, Module
-from collectors.launches.launch import Launch
-from collectors.launches.observed import Observed, Simulation, Trace
 from collectors.report import Gpu, Report
 from collectors.rules.assess import assess
 from collectors.rules.judge import judge

@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from collectors.launches.launch import Launch
-from collectors.launches.site import Place, Site
+from collectors.facts.launch import Launch
+from collectors.facts.launch_site import LaunchSite, Place
 from tests.support.figures import H100, found, kernel, launch_text, report, seen, traced, verdict
 
 BOTH = ("h100", "RTX 4090")
@@ -16,7 +16,7 @@ def copies():
 
 
 def site(guard=None, **launch):
-    return Site((0, 1), Launch(**launch), (Place("main.cu", 7),), guard)
+    return LaunchSite((0, 1), Launch(**launch), (Place("main.cu", 7),), guard)
 
 
 def test_a_shape_seen_on_one_gpu_warns_of_another():
@@ -74,7 +74,7 @@ def test_a_waiver_of_a_tuners_trials_does_not_cover_the_host_code():
     waiver = '[[waiver]]\nkernel = "k"\nfrom = "trace"\nreason = "It tries each size"'
     trial = seen(block=1024, error="CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES")
     assert found(verdict(traced([kernel(registers=80)], trial), waiver)) == []
-    fixed = [Site((0,), Launch(block=(1024, 1, 1)))]
+    fixed = [LaunchSite((0,), Launch(block=(1024, 1, 1)))]
     assert found(verdict(traced([kernel(registers=80)], trial, sites=fixed), waiver)) == [
         ("registers", "fail")
     ]
@@ -86,7 +86,7 @@ def test_the_bases_shapes_serve_a_commit_that_no_gpu_has_run():
     (finding,) = result.findings
     assert (finding.rule, finding.severity, finding.launch_source) == ("registers", "warn", "base's trace")
     assert "1 from the base's trace" in str(result.coverage)
-    regrouped = report(kernel(registers=80), sites=[Site((0,), Launch(block=(256, 1, 1)))])
+    regrouped = report(kernel(registers=80), sites=[LaunchSite((0,), Launch(block=(256, 1, 1)))])
     assert "registers" not in [it.rule for it in verdict(regrouped, base=base).findings]
 
 

@@ -3,9 +3,9 @@ import json
 import msgspec
 import pytest
 
-from collectors.advice.workshop import open_workshop
+from collectors.advice.rebuilder import open_workshop
 from collectors.config.parse import read_config
-from collectors.launches.observed import Trace
+from collectors.facts.observed import Trace
 from collectors.tuning.model import Tuning
 from collectors.tuning.text import tuning_text
 from collectors.tuning.tune import tune_with

@@ -8,8 +8,8 @@ import msgspec
 import pytest
 import tomli_w
 
-from collectors.launches.launch import Launch
-from collectors.launches.site import Site
+from collectors.facts.launch import Launch
+from collectors.facts.launch_site import LaunchSite
 from tests.support import tools
 from tests.support.command import check
 
@@ -49,7 +49,7 @@ def beyond_the_host_code(result):
     for standing in result["builds"][0]["standings"]:
         known = [(it, msgspec.convert(it, Launch)) for it in standing["launches"]]
         sites = [
-            Site((), launch, is_largest=it["is_largest"])
+            LaunchSite((), launch, is_largest=it["is_largest"])
             for it, launch in known
             if it["source"] == "host code"
         ]

@@ -1,0 +1,66 @@
+"""What running a function does, as far as launches go."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from collectors.facts.launch_site import Place
+from collectors.launches.host_code.paths import Path
+from collectors.launches.host_code.terms import Number, Symbol
+from collectors.launches.host_code.values import Name
+
+Axes = tuple[Number, Number, Number]
+
+
+class Shape(NamedTuple):
+    """A launch, as expressions."""
+
+    grid: Axes
+    block: Axes
+    shared: Number
+    cluster: Axes | None = None
+    is_cooperative: bool = False
+    has_known_attributes: bool = True
+
+
+class Launched(NamedTuple):
+    kernel: Name
+    shape: Shape
+    path: Path
+    places: tuple[Place, ...]
+    status: Symbol  # what cudaGetLastError then gives
+    doubt: str | None = None
+
+
+class AttributeSet(NamedTuple):
+    """A call of cudaFuncSetAttribute. What is None is not known."""
+
+    kernel: Name | None
+    attribute: int | None
+    value: int | None
+
+
+class Tally(NamedTuple):
+    steps: int
+    effects: int
+    launches: int
+    blocks: int  # distinct pairs of a kernel and a constant block
+
+
+@dataclass
+class Events:
+    """Of the run from one function."""
+
+    launches: list[Launched] = field(default_factory=list)
+    blocks: set[tuple[Name, Axes]] = field(default_factory=set)
+    attributes: set[AttributeSet] = field(default_factory=set)
+    opt_ins: dict[Symbol, Path] = field(default_factory=dict)  # by status, where the device refuses one
+    allocations: list[tuple[Path, Number]] = field(default_factory=list)  # of bytes on the device
+    entered: set[Name] = field(default_factory=set)
+    given_answers: set[Name] = field(default_factory=set)  # called with an argument that the device decides
+    deferred: set[Name] = field(default_factory=set)  # launchers that were called and not followed
+    exposed: dict[Name, Path] = field(default_factory=dict)  # functions whose addresses were taken
+    escaped: set[Name] = field(default_factory=set)  # kernels whose addresses went out of sight
+    constructed: dict[str, Path] = field(default_factory=dict)  # classes
+    chosen_calls: set[int] = field(
+        default_factory=set
+    )  # the arities of indirect calls that the device decides

@@ -1,0 +1,312 @@
+"""Run a program from each of its entry points, as each device, and gather its launches."""
+
+import gc
+import sys
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from collectors.facts.launch_site import InputLimit
+from collectors.grouping import group_by
+from collectors.hardware.devices import Device
+from collectors.hardware.nvidia import DEFAULT_SHARED_BYTES
+from collectors.kernels import Kernel
+from collectors.launches.host_code.attributes import Attributes
+from collectors.launches.host_code.forking import in_parallel
+from collectors.launches.host_code.holders import ANY_FIELD, Held, Holder, Holders, Stores, held
+from collectors.launches.host_code.interpreter import MAX_DEPTH, Interpreter
+from collectors.launches.host_code.outcomes import Found, Outcome, Task, run_task, stopped_outcome
+from collectors.launches.host_code.program import Program
+from collectors.launches.host_code.queries import Queries
+from collectors.launches.host_code.starts import UNCONFIRMED, Starts
+from collectors.launches.host_code.storage import Statics
+from collectors.launches.host_code.values import Name
+from collectors.rules.launch import judge_launch, refusals
+
+_COLLECT_SELDOM = (200_000, 20, 20)  # a run makes millions of objects, and keeps most of them to its end
+_MAX_ROUNDS = 3
+_MAX_WRITERS = 12
+_FRAMES_PER_CALL = 16
+_LINES_PER_PROCESS = 20_000  # less is done sooner than another process would help
+
+Figures = Callable[[Name], Kernel | None]
+DefaultOf = Callable[[str, str], int | None]  # for a class and its member
+
+
+class Target(NamedTuple):
+    """A device, or None for one of which nothing is known; and the copy of each kernel that it would run."""
+
+    device: Device | None
+    figures: Figures
+
+
+class Launches(NamedTuple):
+    by_target: list[list[Found]]
+    stopped: list[str]  # a sentence for each function that was not followed to its end
+
+
+def find_launches(program: Program, targets: Sequence[Target], default_of: DefaultOf) -> Launches:
+    if not program.launchers:
+        return Launches([[] for _ in targets], [])
+    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+    gc.set_threshold(*_COLLECT_SELDOM)
+    gc.freeze()
+    sys.setrecursionlimit(limit + MAX_DEPTH * _FRAMES_PER_CALL)
+    try:
+        return _Search(program, targets, default_of).run()
+    finally:
+        sys.setrecursionlimit(limit)
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()
+
+
+class _Search:
+    def __init__(self, program: Program, targets: Sequence[Target], default_of: DefaultOf) -> None:
+        self._program, self._targets, self._default_of = program, targets, default_of
+        entries = program.entry_points()
+        self._starts = [Starts(program, entries) for _ in targets]
+        self._holders: list[Holders] = [{} for _ in targets]
+        self._statics: list[Statics] = [{} for _ in targets]
+        self._wanted: dict[Holder, str | None] = {}
+        self._attributes: dict[int, Attributes] = {}
+        self._outcomes: dict[Task, Outcome] = {}
+        self._superseded: dict[Task, Outcome] = {}
+        self._is_large = sum(map(program.lines, program.relevant)) * len(targets) > _LINES_PER_PROCESS
+
+    def run(self) -> Launches:
+        program, devices = self._program, range(len(self._targets))
+        # Most holders are filled where the device is queried. Knowing them first spares most of a second round.
+        scouts = sorted(it for it in program.direct_askers - program.launchers if not program.users.get(it))
+        self._run([Task(device, start) for start in scouts for device in devices])
+        for turn in range(_MAX_ROUNDS + 1):
+            if turn < _MAX_ROUNDS and not self._learn() and turn:
+                break
+            while tasks := [
+                Task(n, start) for n in devices for start in self._starts[n].missing(self._whole(n))
+            ]:
+                self._run(tasks)
+        found = [self._found(device) for device in devices]
+        stopped = sorted(
+            {it.stopped for task, it in self._outcomes.items() if it.stopped and task.targets is None}
+        )
+        return Launches(self._confirmed(found), stopped)
+
+    def _whole(self, device: int) -> dict[Name, Outcome]:
+        return {task.start: it for task, it in self._outcomes.items() if task == Task(device, task.start)}
+
+    def _run(self, tasks: list[Task]) -> None:
+        """The runs from one function share a process, which then parses it once."""
+        reach = self._program.reach
+        by_start = group_by(
+            (it for it in dict.fromkeys(tasks) if it not in self._outcomes), lambda it: (it.start, it.targets)
+        )
+        groups = sorted(by_start.values(), key=lambda own: -reach.get(own[0].start, 0).bit_count())
+        results = in_parallel(lambda own: [self._outcome(it) for it in own], groups, self._is_large)
+        for own, outcomes in zip(groups, results, strict=True):
+            self._outcomes.update(
+                zip(own, outcomes or [stopped_outcome(it, self._program) for it in own], strict=True)
+            )
+
+    def _outcome(self, task: Task) -> Outcome:
+        device, collections = task.device, gc.get_count()[1:]
+        queries = Queries(*self._targets[device])
+        try:
+            outcome = run_task(
+                task, Interpreter(self._program, queries, self._holders[device], self._statics[device])
+            )
+        except (MemoryError, RecursionError):
+            outcome = None
+        for static in self._statics[device]:
+            static.release()
+        # Terms refer to each other in rings, and those of a long run have outlived the young collections.
+        if not outcome or gc.get_count()[1:] != collections:
+            del queries
+            gc.collect()
+        return outcome or stopped_outcome(task, self._program)
+
+    def _learn(self) -> bool:
+        """Work out what globals and fields hold, and drop the runs that read one before that was known."""
+        self._wanted |= {
+            it: owner for outcome in self._outcomes.values() for it, owner in outcome.wanted.items()
+        }
+        wanted = {(n, it) for n in range(len(self._targets)) for it in self._wanted}
+        wanted |= {(n, it) for n in range(len(self._targets)) for it in self._read_answers(n)}
+        self._run(
+            [
+                Task(n, it, is_for_stores=True)
+                for n, holder in sorted(wanted, key=str)
+                for it in self._writers(holder) or ()
+            ]
+        )
+        stale = []
+        for device, known in enumerate(self._holders):
+            every_store = self._stores(device)
+            holders: Holders = dict(self._defaults(every_store))
+            for holder, stores in every_store.items():
+                is_complete = (device, holder) in wanted and self._writers(holder) is not None
+                if value := held(stores, is_complete and not self._is_overwritten(device, holder)):
+                    holders.setdefault(holder, value)
+            changed: set[Hashable] = {
+                it for it in holders.keys() | known.keys() if holders.get(it) != known.get(it)
+            }
+            changed |= self._program.users_of(
+                it.variable for it in changed if isinstance(it, Holder) and it.variable
+            )
+            self._holders[device], self._statics[device] = holders, {}
+            stale += [
+                task
+                for task, it in self._outcomes.items()
+                if task.device == device and not changed.isdisjoint(it.asked)
+            ]
+        self._superseded |= {task: self._outcomes.pop(task) for task in stale}
+        return bool(stale)
+
+    def _defaults(self, stores: Stores) -> Iterator[tuple[Holder, Held]]:
+        """Of members that nothing writes. Another struct may have a field of the same name."""
+        for holder, owner in self._wanted.items():
+            is_seen = holder.field and not holder.variable and self._writers(holder) is not None
+            is_unwritten = is_seen and not any(
+                it.is_from_device or not it.owner or it.owner == owner or it.owner.startswith(".")
+                for it in stores.get(holder, ())
+            )
+            if owner and is_unwritten and (value := self._default_of(owner, holder.field or "")):
+                yield holder, Held(value, False, owner)
+
+    def _every(self, device: int) -> dict[Task, Outcome]:
+        return {task: it for task, it in (self._superseded | self._outcomes).items() if task.device == device}
+
+    def _stores(self, device: int) -> Stores:
+        every = self._every(device)
+        stores: Stores = {}
+        # A writer that a run has called was given its real arguments there.
+        called = {
+            (holder, it.writer)
+            for task, outcome in every.items()
+            if not task.is_for_stores
+            for holder, own in outcome.stores.items()
+            for it in own
+        }
+        for task, outcome in every.items():
+            for holder, own in outcome.stores.items():
+                stores.setdefault(holder, set()).update(
+                    it for it in own if not task.is_for_stores or (holder, it.writer) not in called
+                )
+        return stores
+
+    def _read_answers(self, device: int) -> Iterator[Holder]:
+        asked = set[Hashable]().union(*(it.asked for it in self._every(device).values()))
+        for holder, stores in self._stores(device).items():
+            if holder in asked and any(it.is_from_device and it.value is not None for it in stores):
+                yield holder
+
+    def _writers(self, holder: Holder) -> list[Name] | None:
+        """None if they cannot all be run."""
+        if holder.is_behind:
+            return None
+        program = self._program
+        writers = (
+            program.writers(holder.variable) if holder.variable else program.field_writers(holder.field or "")
+        )
+        return sorted(writers) if len(writers) <= _MAX_WRITERS else None
+
+    def _is_overwritten(self, device: int, holder: Holder) -> bool:
+        whole = holder._replace(field=ANY_FIELD)
+        return any(
+            it.stopped if task.is_for_stores else whole in it.stores
+            for task, it in self._every(device).items()
+        )
+
+    def _found(self, device: int) -> list[tuple[Name, Found]]:
+        """Each with the function from which it was found."""
+        starts, whole = self._starts[device], self._whole(device)
+        seen = {
+            it.kernel
+            for start, kind in starts.kinds.items()
+            if kind != "exported"
+            for it in whole[start].found
+        }
+        return [
+            (start, found)
+            for start, kind in starts.kinds.items()
+            for found in self._finished(device, start, whole[start])
+            if kind != "exported" or found.kernel not in seen
+        ]
+
+    def _finished(self, device: int, start: Name, outcome: Outcome) -> Iterator[Found]:
+        if device not in self._attributes:
+            outcomes = [
+                it
+                for task, it in [*self._superseded.items(), *self._outcomes.items()]
+                if task.device == device
+            ]
+            self._attributes[device] = Attributes(
+                self._program, (call for it in outcomes for call in it.attributes)
+            )
+        doubt = self._starts[device].doubt(start) if outcome.found else None
+        for found in outcome.found:
+            launch = self._attributes[device].applied_to(found.kernel, found.case.launch)
+            found = found._replace(case=found.case._replace(launch=launch, doubt=found.case.doubt or doubt))
+            limits = (
+                ()
+                if doubt or self._starts[device].is_dead(start)
+                else tuple(it for it in found.limits if self._applies(device, found, it))
+            )
+            yield found._replace(limits=limits)
+
+    def _applies(self, device: int, found: Found, limit: InputLimit) -> bool:
+        """Of the limits on shared memory, one is that which the kernel's opt-in gives."""
+        target, launch = self._targets[device], found.case.launch
+        if limit.rule != "shared-memory" or not target.device or not (kernel := target.figures(found.kernel)):
+            return True
+        total = target.device.limits.shared_per_block
+        if launch.opt_in is False and not target.device.is_amd:
+            total = DEFAULT_SHARED_BYTES
+        return limit.most == min(total - kernel.shared_bytes, launch.opt_in_bytes or total)
+
+    def _confirmed(self, found: list[list[tuple[Name, Found]]]) -> list[list[Found]]:
+        """A part was run with any arguments. What it refuses is looked for again, from the real entry points."""
+        program = self._program
+        checks: dict[tuple[int, Name], list[Task]] = {}
+        suspects: dict[tuple[int, Name], int] = {}
+        for device, own in enumerate(found):
+            kinds = self._starts[device].kinds
+            for start, it in own:
+                if kinds[start] == "part" and self._is_refused(device, it):
+                    suspects[device, start] = suspects.get((device, start), 0) | program.kernels.get(
+                        it.kernel, 0
+                    )
+        for (device, start), bits in suspects.items():
+            entries = (it for it, kind in self._starts[device].kinds.items() if kind in ("entry", "pointer"))
+            checks[device, start] = [
+                Task(device, it, bits) for it in entries if program.reach.get(it, 0) & bits
+            ]
+        self._run([task for tasks in checks.values() for task in tasks])
+        results: list[list[Found]] = [[] for _ in found]
+        is_settled = {
+            key: bool(tasks) and all(map(self._is_complete, tasks)) for key, tasks in checks.items()
+        }
+        for device, own in enumerate(found):
+            for start, it in own:
+                if self._starts[device].kinds[start] != "part" or not self._is_refused(device, it):
+                    results[device].append(it)
+                elif not is_settled[device, start]:
+                    results[device].append(
+                        it._replace(case=it.case._replace(doubt=it.case.doubt or UNCONFIRMED))
+                    )
+        for (device, _), tasks in checks.items():
+            results[device] += [
+                it for task in tasks for it in self._finished(device, task.start, self._outcomes[task])
+            ]
+        return results
+
+    def _is_complete(self, task: Task) -> bool:
+        outcome, reach = self._outcomes[task], self._program.reach
+        return not outcome.stopped and not any(
+            reach.get(it, 0) & (task.targets or 0) for it in outcome.deferred
+        )
+
+    def _is_refused(self, device: int, found: Found) -> bool:
+        target = self._targets[device]
+        kernel = target.figures(found.kernel)
+        if not kernel or not target.device or kernel.is_stub:
+            return False
+        return bool(refusals(judge_launch(kernel, found.case.launch, target.device)))

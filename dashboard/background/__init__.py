@@ -1,0 +1,1 @@
+"""The site's own Celery tasks, and the processes that run them."""

@@ -1,0 +1,18 @@
+"""Every model, in one file for each subject."""
+
+from dashboard.models.accounts import Identity, Member, SignInAttempt, Token
+from dashboard.models.alerts import Alert, AlertEvent
+from dashboard.models.fleet import Worker
+from dashboard.models.forges import Forge, ForgeWrite
+from dashboard.models.history import Blob, Change, Run
+from dashboard.models.hooks import Delivery, Hook
+from dashboard.models.jobs import Batch, Job
+from dashboard.models.mail import Mail, Subscription, Unsubscription
+from dashboard.models.projects import Commit, Project
+from dashboard.models.pulls import Pull
+
+__all__ = [
+    "Alert", "AlertEvent", "Batch", "Blob", "Change", "Commit", "Delivery", "Forge", "ForgeWrite", "Hook",
+    "Identity", "Job", "Mail", "Member", "Project", "Pull", "Run", "SignInAttempt", "Subscription", "Token",
+    "Unsubscription", "Worker",
+]  # fmt: skip

@@ -1,0 +1,188 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from collectors.checkouts.git import Login, find_commit, git, without_credentials
+from collectors.checkouts.mirror import Mirror, is_local
+from collectors.errors import ConfigError, GitError
+from collectors.rules.tally import coverage_text
+from dashboard.base.encryption import EncryptedField
+from workers.home import home
+
+if TYPE_CHECKING:
+    from dashboard.models.forges import Forge
+
+DEFAULT_LAST = 20
+NOT_MEASURED = "Not measured:"  # how a commit's problem starts if no build was tried
+DEFAULT_WHOLE_PUSH = 16
+DEFAULT_POLL_SECONDS = 60
+# In the mirror of a project that CI builds: the tip that it began with, until the branch moves.
+FIRST_TIP = "refs/boundwatch/first-tip"
+
+
+def mirror_folder(slug: str) -> Path:
+    return home() / "mirrors/projects" / slug
+
+
+class Project(models.Model):
+    class Builder(models.TextChoices):
+        WORKERS = "workers", "Boundwatch's workers"
+        CI = "ci", "Our own CI, which uploads its reports"
+
+    class Forks(models.TextChoices):
+        APPROVE = "approve", "Build after a maintainer approves the commit"
+        BUILD = "build", "Build at once"
+
+    slug = models.SlugField(max_length=64, unique=True)
+    url = models.TextField()
+    credentials = EncryptedField(blank=True, default="")  # "user:password", taken out of the URL
+    branch = models.TextField(blank=True)  # empty: whatever the origin's HEAD is
+    is_public = models.BooleanField(default=False)
+    config = models.TextField(blank=True)  # for commits with no boundwatch.toml
+    notify = models.JSONField(default=list)  # email addresses
+    last = models.PositiveIntegerField(default=DEFAULT_LAST)  # 0: the branch is not followed
+    poll_seconds = models.PositiveIntegerField(default=DEFAULT_POLL_SECONDS)
+    fetched_at = models.DateTimeField(default=timezone.now)
+    fetch_error = models.TextField(blank=True)
+    fetch_due_at = models.DateTimeField(null=True, blank=True)  # asked for, ahead of the next poll
+    is_following = models.BooleanField(
+        default=True
+    )  # False until the first fetch of one added in the browser
+    builder = models.CharField(max_length=16, choices=Builder, default=Builder.WORKERS)
+    forks = models.CharField(max_length=16, choices=Forks, default=Forks.APPROVE)
+    allow_network = models.BooleanField(default=False)  # for its builds
+    whole_push = models.PositiveIntegerField(default=DEFAULT_WHOLE_PUSH)  # of a longer one, only the tip
+    rebuild_hours = models.PositiveIntegerField(default=24)  # 0: the tip is never built again
+
+    def __str__(self) -> str:
+        return self.slug
+
+    def get_absolute_url(self) -> str:
+        return reverse("project", args=[self.slug])
+
+    @classmethod
+    def visible_to(cls, user: AbstractBaseUser | AnonymousUser) -> "models.QuerySet[Project]":
+        if getattr(user, "is_superuser", False):
+            return cls.objects.all()
+        joined = cls.objects.filter(members__user=user.pk or 0).values("pk")
+        return cls.objects.filter(models.Q(is_public=True) | models.Q(pk__in=joined))
+
+    @property
+    def mirror(self) -> Mirror:
+        """For reading. To fetch into it, `origin` adds the credentials."""
+        return Mirror(mirror_folder(self.slug), self.url)
+
+    @property
+    def origin(self) -> Mirror:
+        first, spare, *_ = *self._logins(), None, None
+        return Mirror(mirror_folder(self.slug), self.url, login=first, spare_login=spare)
+
+    def login(self) -> Login | None:
+        """For submodules. The URL's own comes first, since a forge's token may serve one repository alone."""
+        return self._own_login() or self._forge_login()
+
+    def _logins(self) -> list[Login]:
+        """The forge's token comes first: the URL's own may have served only to add the project."""
+        own = self._own_login()
+        try:
+            return [it for it in (self._forge_login(), own) if it]
+        except GitError:
+            if not own:
+                raise
+            return [own]
+
+    def _own_login(self) -> Login | None:
+        return Login(self.url, *self.credentials.partition(":")[::2]) if self.credentials else None
+
+    def _forge_login(self) -> Login | None:
+        forge = self.connected_forge
+        return forge.git_login() if forge and self.url.startswith(("http://", "https://")) else None
+
+    def first_tip(self) -> str | None:
+        """CI may have built it before it knew of us, so no report of it is awaited, and it has no row."""
+        return self.resolve(FIRST_TIP) if self.builder == Project.Builder.CI else None
+
+    @property
+    def connected_forge(self) -> "Forge | None":
+        return getattr(self, "forge", None)
+
+    def resolve(self, ref: str) -> str | None:
+        """The commit that a branch, a tag or a hash names in the mirror."""
+        if "\0" in ref or len(ref) > 4096 or not self.mirror.folder.exists():  # it must fit an argument
+            return None
+        return find_commit(self.mirror.folder, ref)
+
+    def holds(self, sha: str) -> bool:
+        """Whether somebody who may push has put this commit on a branch or a tag."""
+        names = ("refs/heads/", "refs/tags/", "refs/boundwatch/head")
+        return bool(git(self.mirror.folder, "for-each-ref", "--count=1", "--contains", sha, *names))
+
+    def needs_workers(self) -> None:
+        if self.builder == Project.Builder.CI:
+            raise ConfigError("This project's own CI does its builds, so no worker can be asked for one.")
+
+    def ask_for_fetch(self) -> None:
+        Project.objects.filter(pk=self.pk).update(fetch_due_at=timezone.now())
+
+    @property
+    def shown_url(self) -> str:
+        return without_credentials(self.url)
+
+    @property
+    def is_local(self) -> bool:
+        return is_local(self.url)
+
+    def lock(self) -> None:
+        """Inside a transaction: wait until nothing else is changing this project's history."""
+        Project.objects.select_for_update(no_key=True).filter(pk=self.pk).first()
+
+    def branch_commits(self) -> "models.QuerySet[Commit]":
+        """Newest first."""
+        return self.commits.filter(on_branch=True).order_by("-depth")
+
+
+class Commit(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="commits")
+    sha = models.CharField(max_length=64)
+    subject = models.TextField()
+    author = models.TextField()
+    author_email = models.TextField(blank=True)
+    committed_at = models.DateTimeField()  # shown, but never used for order
+    depth = models.PositiveIntegerField()  # how many first-parent ancestors it has
+    first_parent_sha = models.CharField(max_length=64, blank=True)
+    # The nearest first-parent ancestor that is tracked.
+    parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
+    on_branch = models.BooleanField(default=False)  # on the first-parent line of the branch's tip
+    has_own_config = models.BooleanField(default=False)
+    builds = models.JSONField(default=list)  # the names in its config
+    problem = models.TextField(blank=True)  # why it has no builds
+    config_findings = models.JSONField(default=list)
+    status = models.CharField(max_length=8, default="pending")
+    # Of its builds' kernels. Null until they are measured, or if a release that did not count measured them.
+    kernels_judged = models.PositiveIntegerField(null=True)
+    kernels_to_judge = models.PositiveIntegerField(null=True)
+    trusted_sha = models.CharField(max_length=64, blank=True)  # for a fork's commit: its merge base
+    is_unsettled = models.BooleanField(default=False)  # see history/settle.py
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "sha"], name="one_row_per_commit")]
+        indexes = [
+            models.Index(fields=["project", "on_branch", "depth"]),
+            models.Index(fields=["project", "depth"]),
+            models.Index(fields=["project"], condition=models.Q(is_unsettled=True), name="unsettled_commits"),
+        ]
+
+    def __str__(self) -> str:
+        return self.sha[:7]
+
+    def get_absolute_url(self) -> str:
+        return reverse("commit", args=[self.project.slug, self.sha])
+
+    @property
+    def coverage(self) -> str:
+        """Such as "212 of 230 kernels judged"."""
+        return coverage_text(self.kernels_judged, self.kernels_to_judge)

@@ -1,0 +1,1 @@
+"""What changes a project: polling, claims, ingest, settling and the actions of maintainers."""

@@ -1,0 +1,86 @@
+"""Tell of new alerts, fixes and warnings: once for each push, when its builds have said all that they will."""
+
+from dataclasses import dataclass, field
+
+from collectors.grouping import group_by
+from dashboard.alerts.groups import groups_of, with_commits
+from dashboard.hooks.events import alerts_changed
+from dashboard.jobs.followups import offer_advice
+from dashboard.mail.notice import notice_of
+from dashboard.mail.writing import send_notice
+from dashboard.models.alerts import Alert, AlertEvent
+from dashboard.models.history import Run
+from dashboard.models.jobs import Batch, Job, Jobs
+from dashboard.models.projects import Commit, Project
+
+
+@dataclass
+class _News:
+    failing: list[Alert] = field(default_factory=list)
+    fixed: list[Alert] = field(default_factory=list)
+    warned: list[Run] = field(default_factory=list)
+
+
+def announce(project: Project) -> None:
+    """Call it with the project locked."""
+    unfinished = Job.objects.unfinished().filter(batch__project=project).exclude(task__in=Job.LATER_TASKS)
+    news: dict[Batch | None, _News] = {}
+    opened = with_commits(project.alerts.exclude(state=Alert.State.RESOLVED).filter(is_announced=False))
+    for alerts in group_by(opened, lambda it: (it.first_commit_id, it.build)).values():
+        if batch := _settled_batch(alerts[0], alerts[0].first_commit, alerts[0].last_good_commit, unfinished):
+            news.setdefault(batch, _News()).failing += alerts
+    told = project.alerts.filter(state=Alert.State.RESOLVED, is_announced=True, is_fix_announced=False)
+    for alerts in group_by(
+        with_commits(told.filter(is_dismissed=False)), lambda it: (it.fix_commit_id, it.build)
+    ).values():
+        fix = alerts[0].fix_commit
+        batch = _settled_batch(alerts[0], fix, alerts[0].last_commit, unfinished) if fix else None
+        if batch or not (fix or unfinished.filter(commit__on_branch=True, build=alerts[0].build).exists()):
+            news.setdefault(batch, _News()).fixed += alerts
+    for batch in project.batches.filter(has_news=True).exclude(pk__in=unfinished.values("batch")):
+        runs = Run.objects.filter(job__batch=batch, is_current=True, commit__on_branch=True).exclude(
+            status="pass"
+        )
+        news.setdefault(batch, _News()).warned += runs.exclude(base=None).order_by("commit__depth", "build")
+        Batch.objects.filter(pk=batch.pk).update(has_news=False)
+    for batch, own in news.items():
+        _tell(project, batch, own)
+
+
+def _settled_batch(alert: Alert, commit: Commit, before: Commit | None, unfinished: Jobs) -> Batch | None:
+    """The batch that measured the commit, if that is done and no older commit might still take its place."""
+    own_jobs = commit.jobs.filter(task__in=(Job.Task.MEASURE, Job.Task.REBUILD)).order_by("-pk")
+    job = own_jobs.filter(build=alert.build, state=Job.State.DONE).first() or own_jobs.first()
+    if job is None or alert.cause == "checking":
+        return None
+    earlier = unfinished.filter(
+        build=alert.build,
+        commit__on_branch=True,
+        commit__depth__lt=commit.depth,
+        commit__depth__gt=before.depth if before else -1,
+    )
+    # A build that waits for a queue with no worker must not hold back the news of another.
+    own = unfinished.filter(batch=job.batch, queue__in=job.batch.jobs.filter(build=job.build).values("queue"))
+    return None if earlier.exists() or own.exists() else job.batch
+
+
+def _tell(project: Project, batch: Batch | None, news: _News) -> None:
+    for alerts in (news.failing, news.fixed):
+        alerts.sort(key=lambda it: (it.first_commit.depth, it.subject, it.rule))
+    advice_jobs = {}
+    for (commit, build), alerts in group_by(news.failing, lambda it: (it.last_commit, it.build)).items():
+        run = commit.runs.filter(build=build, is_current=True).first()
+        if job := run and offer_advice(run, [alert.rule for alert in alerts]):
+            advice_jobs[commit.pk, build] = job.pk
+    endings = {kind: groups_of(own) for kind, own in group_by(news.fixed, lambda it: it.ending).items()}
+    failing, fixed = groups_of(news.failing), [group for own in endings.values() for group in own]
+    notice = notice_of(project, batch, failing, fixed, news.warned, advice_jobs)
+    send_notice(project, notice)
+    for alert in news.failing:
+        alert.is_announced, alert.thread_id, alert.thread_subject = True, notice.message_id, notice.subject
+    Alert.objects.bulk_update(news.failing, ["is_announced", "thread_id", "thread_subject"], batch_size=200)
+    for alert in news.fixed:
+        alert.is_fix_announced = True
+    Alert.objects.bulk_update(news.fixed, ["is_fix_announced"], batch_size=200)
+    alerts_changed(project, AlertEvent.Kind.OPENED, failing)
+    alerts_changed(project, AlertEvent.Kind.RESOLVED, fixed)

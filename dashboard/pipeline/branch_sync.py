@@ -1,0 +1,104 @@
+"""Plan the jobs for what is new on a project's branch."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.db import transaction
+
+from collectors.checkouts.git import git
+from dashboard.history.commit_graph import first_parent_line, relink, track_commits
+from dashboard.jobs.configs import config_of
+from dashboard.jobs.planning import lacks_a_result, plan, trust
+from dashboard.models.jobs import Batch, Job
+from dashboard.models.projects import FIRST_TIP, Commit, Project
+from dashboard.pipeline.settle import settle
+
+MAX_COMMITS_PER_PUSH = 500
+
+
+class Synced(NamedTuple):
+    commits: int
+    jobs: int
+    problems: list[str]  # why some commits got no job
+
+
+def sync(
+    project: Project,
+    branch: list[str],
+    named: Sequence[str] = (),
+    *,
+    config_changed: bool = False,
+    rerun: bool = False,
+    starts_following: bool = False,
+    fills_in: bool = False,
+) -> Synced:
+    """`branch` is the tip's first-parent line, and `named` are more commits to measure."""
+    is_ci = project.builder == Project.Builder.CI
+    history = branch[: 0 if is_ci else project.last] if starts_following or fills_in else []
+    news = [] if starts_following else _news(project, branch)
+    known = set(project.commits.values_list("sha", flat=True))
+    for sha in {*news, *history, *named} - known:
+        config_of(project, sha)
+    with transaction.atomic():
+        project.lock()
+        _note_first_tip(project, branch[0], is_first=is_ci and starts_following)
+        news = [] if starts_following else _news(project, branch)
+        planned = {
+            Batch.Kind.PUSH: track_commits(project, branch, news),
+            Batch.Kind.BACKFILL: track_commits(project, branch, history),
+            Batch.Kind.COMMIT: [
+                it for sha in named for it in track_commits(project, first_parent_line(project, sha), [sha])
+            ],
+        }
+        new = {commit.pk for commits in planned.values() for commit in commits}
+        moved = relink(project, branch)
+        # A pull request's commit may have been a fork's, or cancelled.
+        landed = [it for it in moved if it.on_branch and it.pk not in new and lacks_a_result(it)]
+        planned[Batch.Kind.PUSH] += map(trust, landed)
+        new.update(commit.pk for commit in landed)
+        # CI would not hear of it, and its uploads bring their own config.
+        measures_again = (rerun or config_changed) and not is_ci
+        for commit in project.commits.filter(trusted_sha="") if measures_again else []:
+            is_rerun = rerun and commit.sha in (named or branch[: project.last])
+            if commit.pk not in new and (is_rerun or (config_changed and not commit.has_own_config)):
+                planned[Batch.Kind.COMMIT if commit.sha in named else Batch.Kind.BACKFILL].append(commit)
+        fresh = project.commits.in_bulk([it.pk for group in planned.values() for it in group])
+        jobs = sum(
+            plan(project, [fresh[it.pk] for it in group], kind, may_reuse=not rerun)
+            for kind, group in planned.items()
+        )
+        dropped = [commit for commit in moved if not commit.on_branch]
+        Job.objects.filter(commit__in=dropped, task=Job.Task.REBUILD).cancel()
+        settle(project, is_rewritten=bool(dropped))
+    commits: list[Commit] = list(fresh.values())
+    return Synced(len(commits), jobs, [commit.problem for commit in commits if commit.problem])
+
+
+def fetch_branch(project: Project) -> list[str]:
+    return first_parent_line(project, project.origin.update(project.branch or None))
+
+
+def poll(project: Project) -> None:
+    """See polling.py."""
+    from dashboard.pipeline.polling import poll_project
+
+    poll_project(project)
+
+
+def _note_first_tip(project: Project, tip: str, is_first: bool) -> None:
+    if is_first:
+        git(project.mirror.folder, "update-ref", FIRST_TIP, tip)
+    elif project.first_tip() not in (None, tip):
+        git(project.mirror.folder, "update-ref", "-d", FIRST_TIP)
+
+
+def _news(project: Project, branch: list[str]) -> list[str]:
+    """What lies above the newest commit that we knew. Of a long push, a bisection finds the commits that matter."""
+    if not project.last or project.first_tip() == branch[0]:
+        return []
+    followed = set(project.commits.filter(on_branch=True).values_list("sha", flat=True))
+    count = next((position for position, sha in enumerate(branch) if sha in followed), project.last)
+    is_whole = (
+        count <= min(project.whole_push, MAX_COMMITS_PER_PUSH) and project.builder != Project.Builder.CI
+    )
+    return branch[: count if is_whole else min(count, 1)]
