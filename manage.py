@@ -19,7 +19,9 @@ COMMANDS = {
     "predict": ("collectors.commands.predict", "Say whether a kernel with these figures would launch."),
     "devices": ("collectors.commands.devices", "List the GPUs that Boundwatch knows."),
     "toolkit": ("collectors.commands.toolkit", "Find nvcc, or install it from NVIDIA's wheels."),
-    "serve": ("dashboard.commands.serve", "Run the site, a worker and the sweeper."),
+    "serve": ("dashboard.commands.serve", "Run the whole site on this machine, with a worker."),
+    "web": ("dashboard.commands.web", "Serve only the pages and the API."),
+    "background": ("dashboard.commands.background", "Do only the site's background work."),
     "track": ("dashboard.commands.track", "Measure a repository's commits, and follow it."),
     "sign-in": ("dashboard.commands.sign_in", "Print a new sign-in link."),
     "user": ("dashboard.commands.user", "Make or change an account, and give it roles."),
@@ -29,6 +31,7 @@ COMMANDS = {
     "backup": ("dashboard.commands.backup", "Write the whole site to one file, while it runs."),
     "restore": ("dashboard.commands.restore", "Fill an empty site from a backup."),
     "prune": ("dashboard.commands.prune", "Remove old logs, closed pull requests and sent messages."),
+    "rotate-key": ("dashboard.commands.rotate_key", "Encrypt the stored secrets with a new key."),
     "worker": ("workers.command", "Run a build node."),
     "django": ("dashboard.commands.django", "Run one of Django's own commands."),
 }

@@ -20,3 +20,7 @@ def shorten(name: str, width: int) -> str:
         return name
     tail = width // 3
     return f"{name[: width - tail - 1]}…{name[-tail:]}"
+
+
+def with_commas(value: int | str) -> str:
+    return value if isinstance(value, str) else f"{value:,}"

@@ -13,7 +13,8 @@ WAKE_TASK = "boundwatch.wake"
 _MAX_WAKE_UPS = 32
 
 
-def make_app() -> Celery:
+def make_app(variable: str = "BOUNDWATCH_BROKER_URL", folder: str = "broker") -> Celery:
+    """Its broker is the Redis that the variable names, or else that folder of the home folder."""
     app = Celery("boundwatch", set_as_current=False, fixups=[])
     app.conf.update(
         accept_content=["json"],
@@ -24,7 +25,7 @@ def make_app() -> Celery:
         worker_redirect_stdouts=False,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
-        **_broker_settings(),
+        **_broker_settings(variable, folder),
     )
     return app
 
@@ -43,18 +44,18 @@ def wake(app: Celery, queue: str, jobs: int) -> None:
             app.send_task(WAKE_TASK, queue=broker_queue(queue), connection=connection, retry=False)
 
 
-def _broker_settings() -> dict[str, object]:
-    if url := os.environ.get("BOUNDWATCH_BROKER_URL"):
+def _broker_settings(variable: str, folder: str) -> dict[str, object]:
+    if url := os.environ.get(variable):
         if not url.startswith(("redis://", "rediss://", "redis+socket://")):
-            raise ConfigError("BOUNDWATCH_BROKER_URL must look like redis://host:6379/0.")
+            raise ConfigError(f"{variable} must look like redis://host:6379/0.")
         options = {
             "socket_connect_timeout": 5,
             "socket_timeout": 30,
             "socket_keepalive": True,
             "visibility_timeout": _visibility_seconds(),
         }
-        return {"broker_url": _verifying(url), "broker_transport_options": options}
-    messages = home() / "broker/messages"
+        return {"broker_url": _verifying(url, variable), "broker_transport_options": options}
+    messages = home() / folder / "messages"
     messages.mkdir(parents=True, exist_ok=True)
     return {
         "broker_url": "filesystem://localhost",
@@ -68,7 +69,7 @@ def _broker_settings() -> dict[str, object]:
     }
 
 
-def _verifying(url: str) -> str:
+def _verifying(url: str, variable: str) -> str:
     """kombu checks no certificate unless the URL says so. What the URL does say stays."""
     if not url.startswith("rediss://"):
         return url
@@ -77,7 +78,7 @@ def _verifying(url: str) -> str:
     level = options["ssl_cert_reqs"].lower().removeprefix("cert_")
     # kombu takes any other word for "none".
     if level not in ("required", "optional", "none"):
-        raise ConfigError("ssl_cert_reqs in BOUNDWATCH_BROKER_URL must be required, optional or none.")
+        raise ConfigError(f"ssl_cert_reqs in {variable} must be required, optional or none.")
     options["ssl_cert_reqs"] = level
     options.setdefault("ssl_check_hostname", "false" if level == "none" else "true")
     return f"{address}?{urlencode(options)}"

@@ -1,5 +1,8 @@
 """A worker's calls to the dashboard."""
 
+import contextlib
+import math
+import time
 from collections.abc import Callable
 from typing import IO
 from urllib.parse import urlsplit
@@ -9,7 +12,16 @@ import msgspec
 
 from collectors.errors import BoundwatchError, ConfigError, GitError
 from collectors.wording import printable
-from workers.protocol import ATTEMPT_HEADER, Claim, ClaimRequest, Heartbeat, Upload, encode_upload
+from workers.protocol import (
+    ATTEMPT_HEADER,
+    NEXT_HEARTBEAT_HEADER,
+    RESPOND_ASYNC,
+    Claim,
+    ClaimRequest,
+    Heartbeat,
+    Upload,
+    encode_upload,
+)
 from workers.waiting import Stopped, pause
 
 # A job in hand is worth waiting out a restart of the site.
@@ -36,9 +48,11 @@ _REFUSALS = {400: ConfigError, 409: JobLost, 413: ConfigError, 422: GitError, 42
 class Client:
     def __init__(self, url: str, token: str) -> None:
         self.url = url
+        self.heartbeat_seconds: float | None = None  # as the site last asked
+        self.heard_at = -math.inf  # when the site last took a heartbeat for a hello
         self._http = httpx.Client(
             base_url=f"{url}/api/v1/worker/",
-            headers={"Authorization": f"Bearer {token}"},
+            headers={"Authorization": f"Bearer {token}", "Prefer": RESPOND_ASYNC},
             limits=httpx.Limits(max_keepalive_connections=0),
             trust_env=urlsplit(url).hostname not in ("127.0.0.1", "localhost"),  # no proxy for loopback
             verify=httpx.create_ssl_context(),  # which obeys SSL_CERT_FILE, for loopback too
@@ -55,7 +69,12 @@ class Client:
             raise self._unavailable(f"its answer is no claim ({error})") from None
 
     def heartbeat(self, claim: Claim, heartbeat: Heartbeat | None = None) -> None:
-        self._post(f"jobs/{claim.job}/heartbeat", claim, msgspec.json.encode(heartbeat or Heartbeat()))
+        answer = self._post(
+            f"jobs/{claim.job}/heartbeat", claim, msgspec.json.encode(heartbeat or Heartbeat())
+        )
+        with contextlib.suppress(KeyError, ValueError):  # a site of an earlier release does not say
+            self.heartbeat_seconds = max(float(answer.headers[NEXT_HEARTBEAT_HEADER]), 0.1)
+            self.heard_at = time.monotonic()
 
     def release(self, claim: Claim, fault: str | None) -> None:
         """Give the job back: through a fault of this node, or with none because it is shutting down."""
@@ -102,7 +121,7 @@ class Client:
             return
         if response.status_code == 401:
             raise WorkerRefused(
-                f"The dashboard at {self.url} refuses this worker's token: it is wrong or revoked. "
+                f"The dashboard at {self.url} refuses this worker's token: it is wrong, expired or revoked. "
                 "`boundwatch token create --scope worker --name NODE` makes one there."
             )
         is_ours = response.headers.get("Content-Type", "").startswith("text/plain")

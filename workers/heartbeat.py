@@ -18,13 +18,19 @@ def heartbeat(client: Client, claim: Claim, log: BuildLog) -> Iterator[threading
     lost, done = threading.Event(), threading.Event()
 
     def beat() -> None:
-        while not lost.is_set() and not done.wait(min(_BEAT_SECONDS, claim.lease_seconds / 6)):
+        seconds = soon = min(_BEAT_SECONDS, claim.lease_seconds / 6)
+        sent = ""
+        while not lost.is_set() and not done.wait(seconds):
+            tail = log.tail(LOG_TAIL_CHARACTERS)
             try:
-                client.heartbeat(claim, Heartbeat(log.tail(LOG_TAIL_CHARACTERS)))
+                client.heartbeat(claim, Heartbeat("" if tail == sent else tail))
+                # A site of an earlier release takes an empty tail for an empty log.
+                sent = tail if client.heartbeat_seconds else ""
+                seconds = min(client.heartbeat_seconds or soon, claim.lease_seconds / 4)
             except (JobLost, WorkerRefused):
                 lost.set()
             except BoundwatchError:
-                continue  # a site that restarts renews every lease
+                seconds = soon  # a site that restarts renews every lease
 
     threading.Thread(target=beat, name="heartbeat", daemon=True).start()
     try:

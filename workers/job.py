@@ -17,12 +17,11 @@ from collectors.report import Report
 from collectors.wording import printable
 from workers.client import Client, JobLost, SiteUnavailable, WorkerRefused
 from workers.faults import NodeFault, fault_behind, is_commits_fault, missed_gpu
-from workers.gpus import hold_gpu
 from workers.heartbeat import heartbeat
 from workers.node import Node
 from workers.order import CONFIG, SOURCE, Work, WorkDone
 from workers.protocol import Claim, Upload
-from workers.runner import NoAnswer, OverLimit, Runner
+from workers.runner import NoAnswer, OverLimit
 from workers.waiting import Stopped
 from workers.workspace import workspace
 
@@ -30,12 +29,6 @@ logger = logging.getLogger(__name__)
 
 _COLLECTING_SECONDS = 3600  # on top of the build's own timeout
 _MANY_ARCHITECTURES = 16  # a build that lists no devices is simulated as each that it holds
-
-
-def run_job(client: Client, claim: Claim, isolate: bool, should_stop: Callable[[], bool]) -> None:
-    """With no worker around it: under the default limits, and on the first free GPU."""
-    with hold_gpu(None) as slot:
-        run_job_on(client, claim, Node("", [], Runner(slot=slot, use_bubblewrap=isolate)), should_stop)
 
 
 def run_job_on(client: Client, claim: Claim, node: Node, should_stop: Callable[[], bool]) -> bool:

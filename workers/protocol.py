@@ -10,6 +10,12 @@ from collectors.errors import ConfigError
 from collectors.report import REPORT_FORMAT, Gpu, Report, Tool
 
 ATTEMPT_HEADER = "Boundwatch-Attempt"
+NEXT_HEARTBEAT_HEADER = (
+    "Boundwatch-Next-Heartbeat"  # in seconds. A site that sends it takes one for a hello too.
+)
+RESPOND_ASYNC = (
+    "respond-async"  # as a `Prefer` header: answer once the report is stored, and judge it afterwards
+)
 MAX_UPLOAD_BYTES = 256 << 20  # compressed
 MAX_REPORT_BYTES = 2048 << 20
 PROTOCOL = 2
@@ -34,6 +40,7 @@ class ClaimRequest(msgspec.Struct):
     tools: list[Tool] = []
     trouble: str = ""  # why it takes no jobs for now, such as a full disk
     config_format: int = 1  # the newest that it reads
+    project_ids: list[int] | None = None  # those that its token is limited to; the site fills it in
 
     @property
     def can_tune(self) -> bool:
@@ -56,7 +63,7 @@ class Claim(msgspec.Struct):
 
 
 class Heartbeat(msgspec.Struct):
-    log_tail: str = ""
+    log_tail: str = ""  # empty if it has not changed
 
 
 class Upload(msgspec.Struct):

@@ -3,6 +3,7 @@
 import logging
 import random
 import threading
+import time
 
 from workers.client import Client, SiteUnavailable, WorkerRefused
 from workers.job import run_job_on
@@ -86,7 +87,8 @@ class Worker:
     def _stay_present(self) -> None:
         while not self._ended.wait(PRESENCE_SECONDS * 0.9):
             try:
-                self._say_hello()
+                if time.monotonic() - self._client.heard_at > PRESENCE_SECONDS:
+                    self._say_hello()
             except WorkerRefused as refusal:
                 self._refusal = refusal
                 self.stop()

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from collectors.config.model import Severity
-from collectors.rules.standing import Result
+from collectors.rules.kernel_on_device import Result
 
 Kind = Literal[
     "bound",  # __launch_bounds__ on the kernel
@@ -20,7 +20,7 @@ Kind = Literal[
 
 
 class Figures(msgspec.Struct, frozen=True):
-    """How the kernel stands on one device."""
+    """The part of a `KernelOnDevice` that advice gives as JSON."""
 
     build: str
     device: str

@@ -40,16 +40,16 @@ def figures_with(build: str, standing: Standing, launches: Sequence[Launch]) -> 
 
 
 def _figures(build: str, standing: Standing) -> Figures:
-    kernel = standing.kernel
+    own, occupancy = standing.on_device, round(standing.occupancy, 4)
     return Figures(
         build,
         standing.device.name,
-        kernel.registers,
-        kernel.spill_bytes,
-        kernel.stack_bytes,
-        round(standing.occupancy, 4),
-        standing.max_block,
-        standing.result,
+        own.registers,
+        own.spill_bytes,
+        own.stack_bytes,
+        occupancy,
+        own.max_block,
+        own.result,
     )
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from collectors.checkouts.git import Login, RemoteSilent, find_commit, git, git_
 from collectors.errors import GitError
 
 _REMOTE_HEAD = "refs/boundwatch/head"
+_OUR_LOCK = "boundwatch.lock"  # held for the whole of each fetch, and let go by a process that dies
+_STALE_LOCK_SECONDS = 30  # a killed process can leave a git running, and so can a fetch that starts a repack
 
 
 def is_local(url: str) -> bool:
@@ -89,10 +92,18 @@ class Mirror:
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
         self.folder.mkdir(parents=True, exist_ok=True)
-        with (self.folder / "boundwatch.lock").open("w") as lock:
+        with (self.folder / _OUR_LOCK).open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (self.folder / "HEAD").exists():
                 git_text(self.folder, "init", "--quiet", "--bare")
                 # A commit that a force push orphans may still have a job waiting.
                 git_text(self.folder, "config", "gc.pruneExpire", "never")
+            self._remove_stale_locks()
             yield
+
+    def _remove_stale_locks(self) -> None:
+        """A git that is killed in a fetch leaves its lock files, and each later fetch would fail."""
+        for path in (*self.folder.glob("*.lock"), *self.folder.glob("refs/**/*.lock")):
+            with contextlib.suppress(FileNotFoundError):
+                if path.name != _OUR_LOCK and time.time() - path.stat().st_mtime > _STALE_LOCK_SECONDS:
+                    path.unlink()

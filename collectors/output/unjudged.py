@@ -7,7 +7,7 @@ from collectors.config.model import Build
 from collectors.grouping import group_by
 from collectors.output.columns import short_name
 from collectors.rules.assess import Assessment
-from collectors.rules.standing import is_at_risk
+from collectors.rules.kernel_on_device import is_at_risk
 from collectors.rules.tally import counted
 from collectors.rules.unjudged import Reason, reason_text, step_text
 

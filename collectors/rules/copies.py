@@ -11,10 +11,11 @@ from collectors.kernels import Kernel
 from collectors.report import Gpu, Outcome
 from collectors.rules.evidence import observed_findings, predicted_findings, probed_findings, stands_for
 from collectors.rules.findings import Finding
+from collectors.rules.kernel_on_device import Result
 from collectors.rules.known_launches import KnownLaunch
 from collectors.rules.launch.shared_memory import shared_memory
 from collectors.rules.simulated import simulated_findings
-from collectors.rules.standing import Result, Standing
+from collectors.rules.standing import Standing
 from collectors.rules.unjudged import Reason
 
 

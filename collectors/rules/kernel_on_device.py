@@ -1,32 +1,29 @@
-"""One kernel on one device at one commit, as charts and change lists need it."""
+"""One kernel on one device, as plain values. Rules, advice, pages, exports and stored tables all read this."""
 
-from collections.abc import Iterator
-from operator import attrgetter
-from typing import NamedTuple
+from typing import Literal
 
 import msgspec
 
 from collectors.hardware.nvidia import MAX_REGISTERS
-from collectors.hardware.words import words_for
-from collectors.rules.assess import Assessment
-from collectors.rules.standing import BAND_REGISTERS, REFUSALS, Result, Standing, room
-from collectors.rules.unjudged import Judgement, Reason, judgement_of
+from collectors.rules.unjudged import NEVER_LAUNCHED, Judgement, Reason, judgement_of
 
-# Each figure's field, its name, how to show its absence, and whether more of it is worse.
-_FIGURES = (
-    ("registers", "{0.registers}", "", True),
-    ("launch_bound", "launch bound", "none", None),
-    ("block", "{0.block}", "unknown", None),
-    ("max_block", "largest {0.block}", "", False),
-    ("spill_bytes", "spill bytes", "unknown", True),
-    ("shared_bytes", "{0.shared} bytes", "", True),
-    ("stack_bytes", "{0.stack} bytes", "unknown", True),
-    ("occupancy_percent", "occupancy %", "unknown", False),
-    ("largest_input", "largest input", "no limit known", False),
-)
+# "launched" and "refused" are a GPU's answers. The others never are.
+Result = Literal[
+    "launched",
+    "refused",
+    "simulated to launch",
+    "simulated to be refused",
+    "predicted to launch",
+    "predicted to be refused",
+    "partly known",
+    "no known launch",
+    "stub",
+]
+
+REFUSALS = frozenset(("refused", "simulated to be refused", "predicted to be refused"))
+BAND_REGISTERS = 8  # so near its limit, a kernel gets a warning
+_LARGEST_BLOCK = 1024
 _REASONS_BY_RESULT: dict[Result, Reason] = {"no known launch": "no-launch", "partly known": "block"}
-_read_figures = attrgetter(*(it[0] for it in _FIGURES))
-_MORE_IS_WORSE = tuple(it[3] for it in _FIGURES)
 
 
 class KernelOnDevice(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -79,9 +76,14 @@ class KernelOnDevice(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return self.result in REFUSALS
 
     @property
+    def known_register_limit(self) -> int | None:
+        """None if its block is not known, or is too large for the device whatever its registers."""
+        return self.register_limit if self.block == self.limit_block else None
+
+    @property
     def headroom(self) -> int | None:
         """Registers to spare before its largest known block is refused."""
-        return None if self.block is None else self.register_limit - self.registers
+        return self.register_limit - self.registers if self.block == self.limit_block else None
 
     @property
     def used_percent(self) -> int:
@@ -91,10 +93,9 @@ class KernelOnDevice(msgspec.Struct, frozen=True, array_like=True, gc=False):
     @property
     def is_near_limit(self) -> bool:
         """A kernel that a bound or a cap holds within the limit spills instead."""
-        if self.block is None or self.launch_bound:
+        if (headroom := self.headroom) is None or self.launch_bound:
             return False
-        is_free = (self.register_cap or MAX_REGISTERS) > self.register_limit
-        return is_free and 0 <= self.register_limit - self.registers < BAND_REGISTERS
+        return (self.register_cap or MAX_REGISTERS) > self.register_limit and 0 <= headroom < BAND_REGISTERS
 
     @property
     def urgency(self) -> int:
@@ -104,84 +105,12 @@ class KernelOnDevice(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return (rank - 4000 * (self.result in REFUSALS)) * 4096 - self.registers
 
 
-Table = dict[str, dict[str, KernelOnDevice]]  # by key, then by device
+def is_at_risk(reason: Reason | None, max_block: int) -> bool:
+    """Whether a launch that we do not know could ask for a legal block that the kernel does not take."""
+    return reason is not None and reason not in NEVER_LAUNCHED and max_block < _LARGEST_BLOCK
 
 
-class Difference(NamedTuple):
-    figure: str
-    before: str
-    after: str
-    is_worse: bool | None  # None where neither way is better
-
-
-def point_of(standing: Standing) -> KernelOnDevice:
-    kernel, limits = standing.kernel, standing.device.limits
-    limit_block = min(standing.block or kernel.launch_bound or limits.max_threads, limits.max_threads)
-    lowest = next((limit for limit, _ in standing.input_limits), None)
-    return KernelOnDevice(
-        arch=kernel.arch,
-        registers=kernel.registers,
-        shared_bytes=kernel.shared_bytes,
-        stack_bytes=kernel.stack_bytes,
-        spill_bytes=kernel.spill_bytes,
-        launch_bound=kernel.launch_bound,
-        block=standing.block,
-        max_block=standing.max_block,
-        register_limit=limits.max_registers(kernel, limit_block),
-        limit_block=limit_block,
-        occupancy_percent=round(100 * standing.occupancy) if standing.block else None,
-        result=standing.result,
-        probed_block=standing.probed_block,
-        driver_error=standing.driver_error,
-        is_estimate=kernel.from_ptx is not None,
-        register_cap=None if kernel.launch_bound else kernel.register_cap,
-        input=lowest.input if lowest else None,
-        largest_input=lowest.largest if lowest else None,
-        reason=standing.reason,
-    )
-
-
-def points_by_key(assessment: Assessment, like: tuple[Assessment, Table] | None = None) -> Table:
-    """A kernel that no listed device can load is still there, with no points. `like` only saves time."""
-    points: Table = {kernel.key: {} for kernel in assessment.report.kernels}
-    standings, table = (like[0].standings, like[1]) if like else ({}, {})
-    for where, standing in assessment.standings.items():
-        key, device = where
-        earlier = table[key].get(device) if standings.get(where) is standing else None
-        # An earlier release may have stored the table, by its own rules.
-        is_current = earlier and (earlier.result, earlier.reason) == (standing.result, standing.reason)
-        points[key][device] = earlier if earlier and is_current else point_of(standing)
-    return points
-
-
-def differences(before: KernelOnDevice, after: KernelOnDevice) -> Iterator[Difference]:
-    words = words_for(after.arch)
-    for field, figure, absent, more_is_worse in _FIGURES:
-        old, new = getattr(before, field), getattr(after, field)
-        if old != new:
-            is_worse = None if None in (old, new, more_is_worse) else (new > old) == more_is_worse
-            old_text, new_text = (absent if value is None else f"{value:,}" for value in (old, new))
-            yield Difference(figure.format(words), old_text, new_text, is_worse)
-    if before.arch != after.arch:
-        yield Difference("image", before.arch, after.arch, None)
-    if before.is_refused != after.is_refused:
-        yield Difference("launch", before.result, after.result, after.is_refused)
-
-
-def tally(before: KernelOnDevice, after: KernelOnDevice) -> tuple[int, bool, bool]:
-    """Of the `differences`, without their words: how many are worse, whether any is better, and whether any is."""
-    was_refused, is_refused = before.result in REFUSALS, after.result in REFUSALS
-    worse, is_better = int(is_refused > was_refused), is_refused < was_refused
-    differs = is_refused != was_refused or before.arch != after.arch
-    for old, new, more_is_worse in zip(
-        _read_figures(before), _read_figures(after), _MORE_IS_WORSE, strict=True
-    ):
-        if old != new:
-            differs = True
-            if more_is_worse is None or old is None or new is None:
-                continue
-            if (new > old) == more_is_worse:
-                worse += 1
-            else:
-                is_better = True
-    return worse, is_better, differs
+def room(headroom: int | None, reason: Reason | None, max_block: int) -> int:
+    """A rank. Only kernels near their limit come before those that are not judged and at risk."""
+    rank = 999 if headroom is None else headroom + (headroom >= BAND_REGISTERS)
+    return min(rank, BAND_REGISTERS) if is_at_risk(reason, max_block) else rank

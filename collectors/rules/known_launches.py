@@ -110,11 +110,6 @@ class Launches:
         ]
 
 
-def could_be(site: Launch, launch: Launch) -> bool:
-    """Whether they agree wherever both are known."""
-    return LaunchSite((), site).allows(launch)
-
-
 def places_of(launch: Launch, sites: list[LaunchSite]) -> tuple[Place, ...]:
     """Of the one site that can have made this launch."""
     candidates = [site.places for site in sites if site.allows(launch)]

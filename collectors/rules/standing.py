@@ -1,6 +1,4 @@
-"""How one kernel stands on one device: its figures, its limits there, and what became of its launch."""
-
-from typing import Literal
+"""A kernel's launches on one device, and what became of them. `on_device` gives the figures that follow."""
 
 import msgspec
 
@@ -9,27 +7,11 @@ from collectors.facts.launch_site import InputLimit, Place
 from collectors.hardware.devices import Device
 from collectors.hardware.loading import chosen_image
 from collectors.kernels import Kernel
+from collectors.rules.kernel_on_device import REFUSALS, KernelOnDevice, Result, room
 from collectors.rules.known_launches import KnownLaunch
-from collectors.rules.unjudged import NEVER_LAUNCHED, Judgement, Reason, judgement_of
+from collectors.rules.unjudged import Judgement, Reason, judgement_of
 
-# "launched" and "refused" are a GPU's answers. The others never are.
-Result = Literal[
-    "launched",
-    "refused",
-    "simulated to launch",
-    "simulated to be refused",
-    "predicted to launch",
-    "predicted to be refused",
-    "partly known",
-    "no known launch",
-    "stub",
-]
-
-REFUSALS = frozenset(("refused", "simulated to be refused", "predicted to be refused"))
-
-BAND_REGISTERS = 8  # so near its limit, a kernel gets a warning
 _TYPICAL_BLOCK = 256
-_LARGEST_BLOCK = 1024
 
 
 class Standing(msgspec.Struct, gc=False):
@@ -41,6 +23,33 @@ class Standing(msgspec.Struct, gc=False):
     probed_block: int | None = None  # with no known launch: the block that the GPU was asked to take
     known: list[KnownLaunch] = []  # `launches` leaves out those that would fail but may never be made
     reason: Reason | None = None  # why it is not judged
+
+    @property
+    def on_device(self) -> KernelOnDevice:
+        kernel, limits, block = self.kernel, self.device.limits, self.block
+        limit_block = min(block or kernel.launch_bound or limits.max_threads, limits.max_threads)
+        lowest = next((limit for limit, _ in self.input_limits), None)
+        return KernelOnDevice(
+            arch=kernel.arch,
+            registers=kernel.registers,
+            shared_bytes=kernel.shared_bytes,
+            stack_bytes=kernel.stack_bytes,
+            spill_bytes=kernel.spill_bytes,
+            launch_bound=kernel.launch_bound,
+            block=block,
+            max_block=self.max_block,
+            register_limit=limits.max_registers(kernel, limit_block),
+            limit_block=limit_block,
+            occupancy_percent=round(100 * self.occupancy) if block else None,
+            result=self.result,
+            probed_block=self.probed_block,
+            driver_error=self.driver_error,
+            is_estimate=kernel.from_ptx is not None,
+            register_cap=None if kernel.launch_bound else kernel.register_cap,
+            input=lowest.input if lowest else None,
+            largest_input=lowest.largest if lowest else None,
+            reason=self.reason,
+        )
 
     @property
     def judgement(self) -> Judgement | None:
@@ -84,10 +93,7 @@ class Standing(msgspec.Struct, gc=False):
 
     @property
     def register_limit(self) -> int | None:
-        """The most registers with which its largest known block launches."""
-        if self.block is None or self.block > self.device.limits.max_threads:
-            return None
-        return self.device.limits.max_registers(self.kernel, self.block)
+        return self.on_device.known_register_limit
 
     @property
     def is_refused(self) -> bool:
@@ -95,8 +101,7 @@ class Standing(msgspec.Struct, gc=False):
 
     @property
     def headroom(self) -> int | None:
-        """Registers to spare before its largest known block is refused."""
-        return None if self.register_limit is None else self.register_limit - self.kernel.registers
+        return self.on_device.headroom
 
     @property
     def urgency(self) -> tuple[bool, int, int, str]:
@@ -117,14 +122,3 @@ class Standing(msgspec.Struct, gc=False):
         if self.is_refused:
             return 0
         return min(self.device.limits.occupancy(self.kernel, *shape) for shape in self.shapes())
-
-
-def is_at_risk(reason: Reason | None, max_block: int) -> bool:
-    """Whether a launch that we do not know could ask for a legal block that the kernel does not take."""
-    return reason is not None and reason not in NEVER_LAUNCHED and max_block < _LARGEST_BLOCK
-
-
-def room(headroom: int | None, reason: Reason | None, max_block: int) -> int:
-    """A rank. Only kernels near their limit come before those that are not judged and at risk."""
-    rank = 999 if headroom is None else headroom + (headroom >= BAND_REGISTERS)
-    return min(rank, BAND_REGISTERS) if is_at_risk(reason, max_block) else rank

@@ -1,5 +1,7 @@
 """Who may make, list and revoke which tokens."""
 
+from collections.abc import Sequence
+
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
 
@@ -10,7 +12,16 @@ from dashboard.accounts.visitors import administrator_of, project_for, user_of
 from dashboard.models.accounts import Member, Token
 
 
-def grant(visitor: Visitor, name: str, scope: str, slug: str = "") -> tuple[Token, str]:
+def grant(
+    visitor: Visitor,
+    name: str,
+    scope: str,
+    slug: str = "",
+    *,
+    slugs: Sequence[str] = (),
+    queues: Sequence[str] = (),
+    days: int | None = None,
+) -> tuple[Token, str]:
     user = user_of(visitor)
     _may_manage(visitor)
     if scope not in Token.Scope.values:
@@ -18,8 +29,9 @@ def grant(visitor: Visitor, name: str, scope: str, slug: str = "") -> tuple[Toke
     if scope in (Token.Scope.ADMIN, Token.Scope.WORKER, Token.Scope.METRICS):
         administrator_of(visitor)
     needed = Role.MAINTAINER if scope == Token.Scope.UPLOAD else Role.PUBLIC
-    project = project_for(visitor, slug, needed)[0] if slug else None
-    return create_token(name, scope, user if scope in Token.PERSONAL else None, project)
+    projects = [project_for(visitor, one, needed)[0] for one in (slug, *slugs) if one]
+    owner = user if scope in Token.PERSONAL else None
+    return create_token(name, scope, owner, projects=projects, queues=queues, days=days)
 
 
 def tokens_of(visitor: Visitor) -> QuerySet[Token]:

@@ -34,8 +34,8 @@ def _authors(commit: Commit, *paths: str) -> list[Author]:
     merged = (f"{commit.sha}^@", "--not", f"{commit.sha}^1")
     options = ("--no-merges", "--no-show-signature", "--encoding=UTF-8", "--format=%aE%x00%aN")
     try:
-        log = git_text(commit.project.mirror.folder, "log", *options, *merged, "--", *paths)
-    except GitError:  # a root commit, or a mirror that has yet to be fetched again
+        log = git_text(commit.project.mirror_with(commit.sha), "log", *options, *merged, "--", *paths)
+    except GitError:  # a root commit, or one that the origin has lost
         return []
     lines = (line.partition("\0") for line in log.split("\n") if line)
     found = {address.lower(): Author(printable(name[:200]), address) for address, _, name in lines}

@@ -30,6 +30,9 @@ class TokenIn(Body):
     name: Text
     scope: Literal["read", "write", "admin", "upload", "worker", "metrics"]
     project: Text = ""
+    projects: list[Text] = Field([], max_length=1000, description="Of a worker's token.")
+    queues: list[Text] = Field([], max_length=1000, description="Of a worker's token.")
+    expires_in_days: int | None = None
 
 
 class TokenOut(Schema):
@@ -39,6 +42,9 @@ class TokenOut(Schema):
     username: str | None = Field(None, alias="user.username")
     slug: str | None = Field(None, alias="project.slug")
     used_at: datetime | None
+    projects: list[str] | None = None
+    queues: list[str] | None = None
+    expires_at: datetime | None = None
 
 
 class SecretOut(Schema):
@@ -77,7 +83,15 @@ def list_tokens(request: HttpRequest, paging: Query[Paging]) -> object:
 @api.post("/tokens", response=SecretOut)
 def create_token(request: HttpRequest, body: TokenIn) -> object:
     """The secret is given only here. By token, it takes the scope admin."""
-    token, secret = grant(visitor(request), body.name, body.scope, body.project)
+    token, secret = grant(
+        visitor(request),
+        body.name,
+        body.scope,
+        body.project,
+        slugs=body.projects,
+        queues=body.queues,
+        days=body.expires_in_days,
+    )
     return {"id": token.pk, "secret": secret}
 
 

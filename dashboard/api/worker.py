@@ -14,29 +14,27 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_GET, require_POST
 from ninja.errors import HttpError
 
-from collectors.advice.model import Advice
 from collectors.config.older import config_in_format
 from collectors.errors import ConfigError, GitError
-from collectors.tuning.model import Tuning
 from collectors.wording import printable
 from dashboard.accounts.tokens import bearer_of, find_token
 from dashboard.api.uploads import read_upload
 from dashboard.base.disk import disk_fault_behind, full_disk
 from dashboard.base.logs import described
-from dashboard.base.timings import INGEST_SECONDS
-from dashboard.fleet.presence import note_worker
-from dashboard.jobs.logs import log_job
+from dashboard.fleet.presence import note_heartbeat, note_worker, within_rights
 from dashboard.models.accounts import Token
 from dashboard.models.jobs import Job
 from dashboard.pipeline import claims
-from dashboard.pipeline.ingest import end_job, ingest
+from dashboard.pipeline.leases import heartbeat_seconds
 from dashboard.pipeline.source import SiteFault, source_of
+from dashboard.pipeline.stored_reports import store_upload, take_upload_now
 from workers.protocol import (
     ATTEMPT_HEADER,
     LOG_TAIL_CHARACTERS,
+    NEXT_HEARTBEAT_HEADER,
+    RESPOND_ASYNC,
     ClaimRequest,
     Heartbeat,
-    Upload,
     decode_json,
     decode_upload,
 )
@@ -45,7 +43,6 @@ logger = logging.getLogger(__name__)
 
 _View = Callable[..., HttpResponseBase]
 _LOST = "This attempt no longer holds the job."
-_RESULTS: dict[str, type] = {Job.Task.ADVISE: list[Advice], Job.Task.TUNE: Tuning}
 
 
 def _refuse(status: int, reason: str) -> HttpResponse:
@@ -76,14 +73,14 @@ def _for_workers(view: _View) -> _View:
 
 def _admit(request: HttpRequest, job_id: int | None, view: _View) -> HttpResponseBase:
     secret = bearer_of(request) or ""
-    is_shared = constant_time_compare(secret, settings.WORKER_TOKEN)
+    is_shared = settings.ACCEPTS_SHARED_TOKEN and constant_time_compare(secret, settings.WORKER_TOKEN)
     token = None if is_shared else find_token(secret)
     if not is_shared and not (token and token.scope == Token.Scope.WORKER):
-        return _refuse(401, "The worker token is wrong, missing or revoked.")
+        return _refuse(401, "The worker token is wrong, missing, expired or revoked.")
     if job_id is None:
-        said = decode_json(request.body, ClaimRequest)
+        said = within_rights(decode_json(request.body, ClaimRequest), token)
         return _refuse(426, refusal) if (refusal := note_worker(said, token)) else view(request, said)
-    job = Job.objects.filter(pk=job_id, state=Job.State.RUNNING).first()
+    job = Job.objects.leased().filter(pk=job_id).defer("log_tail", "result").first()
     if not job or not constant_time_compare(request.headers.get(ATTEMPT_HEADER, ""), job.attempt):
         return _refuse(409, _LOST)
     return view(request, job)
@@ -123,7 +120,8 @@ def claim(request: HttpRequest, said: ClaimRequest) -> HttpResponse:
 @_for_workers
 def heartbeat(request: HttpRequest, job: Job) -> HttpResponse:
     claims.renew(job, decode_json(request.body or b"{}", Heartbeat).log_tail[-LOG_TAIL_CHARACTERS:])
-    return HttpResponse(status=204)
+    note_heartbeat(job.worker)
+    return HttpResponse(status=204, headers={NEXT_HEARTBEAT_HEADER: f"{heartbeat_seconds():.1f}"})
 
 
 @require_POST
@@ -146,19 +144,8 @@ def source(request: HttpRequest, job: Job) -> HttpResponseBase:
 @require_POST
 @_for_workers
 def report(request: HttpRequest, job: Job) -> HttpResponse:
-    upload = decode_upload(read_upload(request))
-    with INGEST_SECONDS.time():
-        is_taken = (
-            _take_result(job, upload) if job.task in _RESULTS else ingest(job, upload.report, upload.log)
-        )
-    if not is_taken:
-        return _refuse(409, _LOST)
-    log_job(job, "done")
-    return HttpResponse(status=204)
-
-
-def _take_result(job: Job, upload: Upload) -> bool:
-    error, result = upload.report.error or "", None
-    if not error:
-        result = msgspec.to_builtins(msgspec.json.decode(upload.result, type=_RESULTS[job.task]))
-    return end_job(job, result, error, upload.log[-LOG_TAIL_CHARACTERS:] if error else "")
+    """A worker of an earlier release is answered only once its report is judged, as it was then."""
+    body = read_upload(request)
+    if request.headers.get("Prefer") == RESPOND_ASYNC:
+        return HttpResponse(status=202) if store_upload(job, body) else _refuse(409, _LOST)
+    return HttpResponse(status=204) if take_upload_now(job, decode_upload(body)) else _refuse(409, _LOST)

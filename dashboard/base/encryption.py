@@ -4,7 +4,7 @@ import base64
 import hashlib
 from typing import TYPE_CHECKING, Any
 
-from cryptography.fernet import Fernet, InvalidToken
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.db import models
 
@@ -35,5 +35,12 @@ class EncryptedField(_TextField):
             return unreadable
 
 
-def _cipher() -> Fernet:
-    return Fernet(base64.urlsafe_b64encode(hashlib.sha256(settings.ENCRYPTION_KEY.encode()).digest()))
+def cipher_of(key: str) -> Fernet:
+    return Fernet(base64.urlsafe_b64encode(hashlib.sha256(key.encode()).digest()))
+
+
+def _cipher() -> MultiFernet:
+    """It writes with the first key, and reads with either."""
+    return MultiFernet(
+        cipher_of(key) for key in (settings.ENCRYPTION_KEY, settings.OLD_ENCRYPTION_KEY) if key
+    )

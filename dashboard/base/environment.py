@@ -2,16 +2,20 @@
 
 import os
 import re
+from collections.abc import Callable
 from ipaddress import IPv4Network, IPv6Network, ip_network
-from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import ParseResult, unquote, urlparse
 
-import dj_database_url
+from environs import Env, EnvError, validate
 
 from collectors.errors import ConfigError
 from workers.home import home
 
 _SMTP_PORTS = {"smtp": 25, "smtp+tls": 587, "smtps": 465}
+
+_env = Env()
+_T = TypeVar("_T")
 
 
 class Smtp(NamedTuple):
@@ -24,7 +28,7 @@ class Smtp(NamedTuple):
 
 
 class Provider(NamedTuple):
-    """Of identities."""
+    """Where people sign in."""
 
     name: str
     url: str
@@ -34,86 +38,98 @@ class Provider(NamedTuple):
     domains: tuple[str, ...] = ()  # if any, a newcomer needs a verified address at one
 
 
-def database() -> dict[str, Any]:
-    url = os.environ.get("BOUNDWATCH_DATABASE_URL")
-    if not url:
-        return {
-            "ENGINE": "django.db.backends.sqlite3",
-            "NAME": home() / "boundwatch.sqlite3",
-            # A transaction takes the write lock at its start, so it waits and never fails half-way.
-            "OPTIONS": {
-                "transaction_mode": "IMMEDIATE",
-                "timeout": 120,
-                "init_command": "PRAGMA journal_mode=WAL",
-            },
-        }
+def read(name: str, parse: Callable[[str], _T], expected: str) -> _T | None:
+    """None if the variable is not set, or blank."""
+    if not os.environ.get(name, "").strip():
+        return None
     try:
-        if url.startswith(("postgres://", "postgresql://")):
-            return dict(dj_database_url.parse(url, conn_max_age=60, conn_health_checks=True))
-    except ValueError:
-        pass
-    raise ConfigError("BOUNDWATCH_DATABASE_URL must look like postgres://user:password@host:5432/name.")
+        return parse(name)
+    except (EnvError, ValueError):
+        raise ConfigError(f"{name} must {expected}.") from None
+
+
+def database() -> dict[str, Any]:
+    def parse(name: str) -> dict[str, Any]:
+        _env.str(name, validate=validate.Regexp("postgres(ql)?://"))
+        return dict(_env.dj_db_url(name, conn_max_age=60, conn_health_checks=True))
+
+    return read("BOUNDWATCH_DATABASE_URL", parse, "look like postgres://user:password@host:5432/name") or {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": home() / "boundwatch.sqlite3",
+        # A transaction takes the write lock at its start, so it waits and never fails half-way.
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 120,
+            "init_command": "PRAGMA journal_mode=WAL",
+        },
+    }
 
 
 def smtp() -> Smtp | None:
-    if not (url := os.environ.get("BOUNDWATCH_EMAIL_URL")):
-        return None
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in _SMTP_PORTS and parts.hostname:
-            port = parts.port or _SMTP_PORTS[parts.scheme]
-            login = (unquote(parts.username or ""), unquote(parts.password or ""))
-            return Smtp(parts.hostname, port, *login, parts.scheme == "smtp+tls", parts.scheme == "smtps")
-    except ValueError:
-        pass
-    raise ConfigError(
-        "BOUNDWATCH_EMAIL_URL must look like smtp://host:25, or smtp+tls:// or smtps:// for TLS."
-    )
+    def parse(name: str) -> Smtp:
+        url = _url(name, *_SMTP_PORTS)
+        login = (unquote(url.username or ""), unquote(url.password or ""))
+        port = url.port or _SMTP_PORTS[url.scheme]
+        return Smtp(url.hostname or "", port, *login, url.scheme == "smtp+tls", url.scheme == "smtps")
+
+    return read("BOUNDWATCH_EMAIL_URL", parse, "look like smtp://host:25, or smtp+tls:// or smtps:// for TLS")
 
 
 def public_host() -> str | None:
-    if not (url := os.environ.get("BOUNDWATCH_URL")):
-        return None
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and not parts.path.strip("/"):
-            return parts.hostname
-    except ValueError:
-        pass
-    raise ConfigError("BOUNDWATCH_URL must look like https://boundwatch.example.org, with no path.")
+    def parse(name: str) -> str | None:
+        if (url := _url(name, "http", "https")).path.strip("/"):
+            raise ValueError
+        return url.hostname
+
+    return read("BOUNDWATCH_URL", parse, "look like https://boundwatch.example.org, with no path")
 
 
 def provider() -> Provider | None:
-    if not (url := os.environ.get("BOUNDWATCH_OIDC_URL", "").rstrip("/")):
+    expected = "look like https://accounts.example.org"
+    if not (url := read("BOUNDWATCH_OIDC_URL", lambda name: _url(name, "http", "https"), expected)):
         return None
-    if not re.fullmatch(r"https?://[\w.:-]+(/\S*)?", url):
-        raise ConfigError("BOUNDWATCH_OIDC_URL must look like https://accounts.example.org.")
-    client = [os.environ.get(f"BOUNDWATCH_OIDC_CLIENT_{part}", "") for part in ("ID", "SECRET")]
-    if not all(client):
+    client_id, secret = (_env.str(f"BOUNDWATCH_OIDC_CLIENT_{part}", "") for part in ("ID", "SECRET"))
+    if not (client_id and secret):
         raise ConfigError(
             "BOUNDWATCH_OIDC_URL needs BOUNDWATCH_OIDC_CLIENT_ID and BOUNDWATCH_OIDC_CLIENT_SECRET."
         )
-    host = urlsplit(url).hostname or url
-    is_github = host == "github.com" or os.environ.get("BOUNDWATCH_OIDC_KIND") == "github"
-    domains = tuple(re.findall(r"[^\s,@]+", os.environ.get("BOUNDWATCH_OIDC_DOMAINS", "").lower()))
-    return Provider(
-        os.environ.get("BOUNDWATCH_OIDC_NAME") or host, url, client[0], client[1], is_github, domains
-    )
+    name = _env.str("BOUNDWATCH_OIDC_NAME", "") or url.hostname or ""
+    is_github = url.hostname == "github.com" or _env.str("BOUNDWATCH_OIDC_KIND", "") == "github"
+    domains = tuple(re.findall(r"[^\s,@]+", _env.str("BOUNDWATCH_OIDC_DOMAINS", "").lower()))
+    return Provider(name, url.geturl().rstrip("/"), client_id, secret, is_github, domains)
 
 
 def words(name: str) -> list[str]:
-    return os.environ.get(name, "").replace(",", " ").split()
+    return _env.str(name, "").replace(",", " ").split()
 
 
 def networks(name: str) -> list[IPv4Network | IPv6Network]:
-    try:
+    def parse(name: str) -> list[IPv4Network | IPv6Network]:
         return [ip_network(text, strict=False) for text in words(name)]
-    except ValueError:
-        raise ConfigError(f"{name} must look like 10.0.0.0/8,192.168.1.7.") from None
+
+    return read(name, parse, "look like 10.0.0.0/8,192.168.1.7") or []
 
 
 def number(name: str, default: float, least: float = 0) -> float:
-    text = os.environ.get(name, "").strip() or str(default)
-    if not re.fullmatch(r"\d{1,9}(\.\d+)?", text, re.ASCII) or float(text) < least:
-        raise ConfigError(f"{name} must be a number of at least {least}.")
-    return float(text)
+    within = validate.Range(least, 10**9)
+    value = read(name, lambda name: _env.float(name, validate=within), f"be a number of at least {least}")
+    return float(default if value is None else value)
+
+
+def days(name: str, default: int, most: int) -> int:
+    expected = f"be a whole number of days up to {most:,}, or 0 to keep them all"
+    value = read(name, lambda name: _env.int(name, validate=validate.Range(0, most)), expected)
+    return default if value is None else value
+
+
+def switch(name: str, default: bool) -> bool:
+    value = read(name, _env.bool, "be on or off")
+    return default if value is None else value
+
+
+def _url(name: str, *schemes: str) -> ParseResult:
+    """Not by `Env.url`, which refuses a host with an underscore, and a password with a raw "@"."""
+    url = urlparse(_env.str(name))
+    if url.scheme not in schemes or not url.hostname or url.port == 0 or re.search(r"\s", url.hostname):
+        raise ValueError
+    return url

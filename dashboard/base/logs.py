@@ -42,8 +42,8 @@ def is_json() -> bool:
 
 
 def without_secrets(text: str) -> str:
-    for name in KEY_NAMES if settings.configured else ():
-        if len(key := getattr(settings, name.upper())) >= _SHORTEST_KEY:
+    for name in (*KEY_NAMES, "old_encryption_key") if settings.configured else ():
+        if len(key := getattr(settings, name.upper()) or "") >= _SHORTEST_KEY:
             text = text.replace(key, "[hidden]")
     return _QUERY_SECRETS.sub(r"\1[hidden]", _LINKS.sub(r"\1[hidden]", without_credentials(text)))
 

@@ -1,9 +1,7 @@
-import os
-import re
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from collectors.errors import ConfigError
+from dashboard.base import environment
 
 _MOST_DAYS = 36_500
 
@@ -18,16 +16,13 @@ class Policy(NamedTuple):
 
 
 def read_policy() -> Policy:
-    days = []
-    for field, default in Policy()._asdict().items():
-        name = f"BOUNDWATCH_KEEP_{field.upper()}_DAYS"
-        text = os.environ.get(name, "").strip() or str(default)
-        if not re.fullmatch("[0-9]{1,5}", text) or int(text) > _MOST_DAYS:
-            raise ConfigError(
-                f"{name} must be a whole number of days up to {_MOST_DAYS:,}, or 0 to keep them all."
-            )
-        days.append(int(text))
-    return Policy(*days)
+    defaults = Policy()._asdict().items()
+    return Policy(
+        *(
+            environment.days(f"BOUNDWATCH_KEEP_{kind.upper()}_DAYS", days, _MOST_DAYS)
+            for kind, days in defaults
+        )
+    )
 
 
 def cutoff(days: int) -> datetime:

@@ -63,9 +63,10 @@ def explained_faults() -> Iterator[None]:
 
 @contextlib.contextmanager
 def only_migrator() -> Iterator[None]:
-    """`serve` and `track` are often started together on a new database."""
-    with (home() / "migrate.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    """Each of the site's processes migrates as it starts, and they are often started together."""
+    from dashboard.base.locks import exclusive
+
+    with exclusive("migrate", wait=True):
         yield
 
 

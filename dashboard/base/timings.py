@@ -1,4 +1,4 @@
-"""How long requests and ingests take, counted in the web server's one process."""
+"""How long requests and ingests take, as this process has seen them."""
 
 import time
 from collections.abc import Callable
@@ -12,7 +12,7 @@ _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 _View = Callable[[HttpRequest], HttpResponse]
 
-ProcessCollector(registry=REGISTRY)
+PROCESS = ProcessCollector(registry=REGISTRY)
 INGEST_SECONDS = Histogram(
     "boundwatch_ingest_seconds",
     "Time to store and judge a report, with all that follows from it.",
@@ -26,6 +26,7 @@ _REQUEST_SECONDS = Histogram(
     buckets=_BUCKETS,
     registry=REGISTRY,
 )
+HISTOGRAMS = (INGEST_SECONDS, _REQUEST_SECONDS)
 
 
 def time_requests(get_response: _View) -> _View:

@@ -1,45 +1,38 @@
 import contextlib
-import errno
 import logging
 import os
-import signal
 import socket
-import sys
-import threading
-import time
-from functools import partial
 
 import click
 import httpx
 
 from collectors.commands.toolkit import ensure_nvcc
-from collectors.errors import BoundwatchError
+from collectors.errors import ConfigError
 from collectors.processes import python_command
-from dashboard.base.logs import EMBEDDED_WORKER, described, is_json, log_everything
-from dashboard.base.production import unsafe_settings
+from dashboard.base.logs import EMBEDDED_WORKER, described, is_json
 from dashboard.base.startup import explained_faults, only_server, start_and_migrate
-from dashboard.site.supervisor import Child
+from dashboard.commands.roles import as_a_service, host_option, port_option, production_option, stop_signal
+from dashboard.site.listening import answers, listen, own_url
+from dashboard.site.supervisor import Child, web_server
 from workers.command import queue_option
 from workers.home import home
-from workers.site_url import DEFAULT_PORT, record_site_url, recorded_site_url, site_url
+from workers.site_url import record_site_url, site_url
 
 logger = logging.getLogger("dashboard.serve")
 
-_LINGERING_SECONDS = 10
 _NOT_FOR_WORKERS = tuple(
     f"BOUNDWATCH_{name}"
-    for name in ("DATABASE_URL", "EMAIL_URL", "SECRET_KEY", "ENCRYPTION_KEY", "OIDC_CLIENT_SECRET")
+    for name in (
+        *("DATABASE_URL", "SITE_BROKER_URL", "EMAIL_URL"),
+        *("SECRET_KEY", "ENCRYPTION_KEY", "OLD_ENCRYPTION_KEY", "OIDC_CLIENT_SECRET"),
+    )
 )
 
 
 @click.command()
-@click.option(
-    "--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True, help="0: any."
-)
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option(
-    "--production", is_flag=True, help="Refuse to start with an unsafe setting, and print no sign-in link."
-)
+@port_option
+@host_option
+@production_option
 @click.option("--demo", is_flag=True, help="Make a small repository, and measure its commits.")
 @click.option("--no-worker", is_flag=True, help="Leave the builds to `boundwatch worker` on other nodes.")
 @queue_option
@@ -51,30 +44,25 @@ def command(
     host: str = "127.0.0.1",
     production: bool = False,
 ) -> None:
-    """Run the site, with a worker and the sweeper, until Ctrl-C."""
-    log_everything()
-    try:
-        if production and (faults := list(unsafe_settings(has_worker=not no_worker))):
-            raise BoundwatchError(f"Not safe for production. {' '.join(faults)}")
-        with only_server(), _listen(host, port) as listener:
-            _serve(listener, demo, () if no_worker else queues, production)
-    except Exception as error:
-        if not is_json():
-            raise
-        logger.error("%s", error, exc_info=not isinstance(error, BoundwatchError))
-        sys.exit(2)
+    """Run the whole site on this machine, with a worker, until Ctrl-C."""
+    with as_a_service(production, has_worker=not no_worker), only_server(), listen(host, port) as listener:
+        _serve(listener, demo, () if no_worker else queues, production)
 
 
 def _serve(listener: socket.socket, demo: bool, queues: tuple[str, ...], production: bool) -> None:
-    url, stop = _own_url(listener), threading.Event()
+    url = own_url(listener)
     start_and_migrate()
+    from django.conf import settings
     from django.db import connection
 
-    from dashboard.background.sweeper import start_sweeper
     from dashboard.demo.repository import track_demo
     from dashboard.pages.sign_in import sign_in_link
     from dashboard.pipeline.claims import release_held_by
 
+    if queues and not settings.ACCEPTS_SHARED_TOKEN:
+        raise ConfigError(
+            "The shared worker token is turned off, and `serve`'s own worker needs it. Give --no-worker."
+        )
     if demo:
         ensure_nvcc()
     with explained_faults():
@@ -84,26 +72,23 @@ def _serve(listener: socket.socket, demo: bool, queues: tuple[str, ...], product
         # Then the output is a log, which many can read.
         link = "run `boundwatch sign-in` for a link" if production or is_json() else sign_in_link()
     connection.close()  # this thread may next need one days from now
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, lambda *_: stop.set())
+    stop = stop_signal()
 
     with contextlib.ExitStack() as stack:
-        answers = partial(_answers, httpx.Client(base_url=url, timeout=1, trust_env=False))
-        start_sweeper(stop, answers)
-        stack.callback(stop.set)
-        web_server = [*python_command("dashboard.site.server"), str(listener.fileno())]
-        children = [Child("site", web_server, descriptors=[listener.fileno()])]
+        site = httpx.Client(base_url=url, timeout=1, trust_env=False)
+        children = [web_server(listener)]
         stack.callback(children[0].stop)
+        children.append(Child("background work", python_command("dashboard.commands.background")))
+        stack.callback(children[1].stop)
         if queues:
             children.append(_worker(url, queues))
-            stack.callback(children[1].stop)  # first, so that it can still give its job back
+            stack.callback(children[2].stop)  # first, so that it can still give its job back
 
         is_announced = False
         while not stop.wait(0.2):
             for child in children:
                 child.keep_running()
-            if not is_announced and (is_announced := answers()):
+            if not is_announced and (is_announced := answers(site)):
                 _announce(site_url() + landing, link)
 
 
@@ -137,51 +122,3 @@ def _take_back_its_job() -> None:
         logger.warning("The worker's job waits for its lease to run out. %s", described(error))
     finally:
         connection.close()
-
-
-def _own_url(listener: socket.socket) -> str:
-    address, port = listener.getsockname()[:2]
-    address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
-    # The site answers only to names that it knows.
-    os.environ["BOUNDWATCH_HOSTS"] = (
-        f"{os.environ.get('BOUNDWATCH_HOSTS', '')} {f'[{address}]' if ':' in address else address}"
-    )
-    return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        return _bind(host, port)
-    except OSError as error:
-        if error.errno not in (errno.EADDRINUSE, errno.EACCES):
-            raise BoundwatchError(
-                f'Cannot listen on "{host}". Give --host an address of this machine.'
-            ) from None
-        cause = (
-            "is in use"
-            if error.errno == errno.EADDRINUSE
-            else f"cannot be used ({os.strerror(error.errno or 0)})"
-        )
-        raise BoundwatchError(f"Port {port} {cause}. Choose another with --port.") from None
-
-
-def _bind(host: str, port: int) -> socket.socket:
-    """The web server of a `serve` that was killed holds the port until it has ended its requests."""
-    was_ours = (recorded_site_url() or "").endswith(f":{port}")
-    deadline = time.monotonic() + _LINGERING_SECONDS * was_ours
-    while True:
-        try:
-            family = socket.AF_INET6 if ":" in host else socket.AF_INET
-            return socket.create_server((host, port), family=family, backlog=1024)
-        except OSError as error:
-            if error.errno != errno.EADDRINUSE or time.monotonic() >= deadline:
-                raise
-        time.sleep(0.1)
-
-
-def _answers(site: httpx.Client) -> bool:
-    try:
-        # On a new connection, as a worker's heartbeat comes.
-        return site.get("/healthz", headers={"Connection": "close"}).is_success
-    except httpx.HTTPError:
-        return False

@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 import click
 
 from collectors.errors import ConfigError
@@ -16,8 +18,27 @@ def command() -> None:
 )
 @click.option("--name", required=True, help="What it is for, such as the node's name.")
 @click.option("--user", "username", help="Whose rights a read, write or admin token has.")
-@click.option("--project", "slug", help="The only project that it serves. An upload token needs one.")
-def create(scope: str, name: str, username: str | None, slug: str | None) -> None:
+@click.option(
+    "--project",
+    "slug",
+    multiple=True,
+    help="The only project that it serves. An upload token needs one, and a worker's may have several.",
+)
+@click.option(
+    "--queue",
+    "queues",
+    multiple=True,
+    help="The only queue that a worker's token serves. Repeat it for several.",
+)
+@click.option("--expires", "days", type=int, metavar="DAYS", help="It stops working after so many days.")
+def create(
+    scope: str,
+    name: str,
+    username: str | None,
+    slug: Sequence[str] | None,
+    queues: Sequence[str] = (),
+    days: int | None = None,
+) -> None:
     """Print a new token. Only its hash is kept."""
     start_and_migrate()
     from dashboard.accounts.people import find_user
@@ -31,11 +52,9 @@ def create(scope: str, name: str, username: str | None, slug: str | None) -> Non
         raise ConfigError(f"A token of scope {scope} has no user. Leave out --user.")
     if scope == Token.Scope.UPLOAD and not slug:
         raise ConfigError("An upload token serves one project. Name it with --project.")
-    click.echo(
-        create_token(
-            name, scope, find_user(username) if username else None, project_named(slug) if slug else None
-        )[1]
-    )
+    projects = [project_named(one) for one in ([slug] if isinstance(slug, str) else slug or ())]
+    user = find_user(username) if username else None
+    click.echo(create_token(name, scope, user, projects=projects, queues=queues, days=days)[1])
 
 
 @command.command("list")
@@ -50,12 +69,16 @@ def list_tokens() -> None:
             str(it.pk),
             it.scope,
             str(it.user or "-"),
-            str(it.project or "-"),
+            "-" if it.projects is None else ",".join(it.projects) or "none",
             f"{it.used_at:%F}" if it.used_at else "never",
+            ",".join(it.queues or "-"),
+            f"{it.expires_at:%F}" if it.expires_at else "never",
         )
         for it in Token.objects.filter(revoked_at=None).order_by("pk")
     ]
-    click.echo("\n".join(table(("name", "id", "scope", "user", "project", "used"), rows, None)))
+    click.echo(
+        "\n".join(table(("name", "id", "scope", "user", "project", "used", "queues", "expires"), rows, None))
+    )
 
 
 @command.command()

@@ -1,6 +1,5 @@
 """Statuses and comments: say what each should be, and bring the forge in step."""
 
-import math
 from datetime import timedelta
 from functools import partial
 
@@ -29,11 +28,6 @@ def want_comment(forge: Forge, number: int, body: str, is_worth_a_new_one: bool)
     """If it is not worth one, it only replaces what an earlier comment said."""
     if is_worth_a_new_one or forge.writes.filter(target=f"#{number}").exists():
         _want(forge, f"#{number}", {"body": body, "is_worth_a_new_one": is_worth_a_new_one})
-
-
-def deliver_writes() -> None:
-    for forge_id in due_forges():
-        deliver_to_forge(forge_id, math.inf)
 
 
 def due_forges() -> list[int]:

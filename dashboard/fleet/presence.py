@@ -2,9 +2,11 @@
 
 import hashlib
 from collections.abc import Sequence
+from datetime import timedelta
 
 import msgspec
 from django.utils import timezone
+from msgspec.structs import replace
 
 from dashboard.models.accounts import Token
 from dashboard.models.fleet import Worker
@@ -15,6 +17,19 @@ _NOTE_EVERY_SECONDS = 5
 _MAX_NAMES = 3
 
 
+def within_rights(request: ClaimRequest, token: Token | None) -> ClaimRequest:
+    """The worker as its token allows it to be."""
+    queues = [name for name in request.queues if not token or token.queues is None or name in token.queues]
+    return replace(request, queues=queues, project_ids=token.project_ids if token else None)
+
+
+def note_heartbeat(worker: str) -> None:
+    now = timezone.now()
+    Worker.objects.filter(name=worker, seen_at__lt=now - timedelta(seconds=_NOTE_EVERY_SECONDS)).update(
+        seen_at=now
+    )
+
+
 def note_worker(request: ClaimRequest, token: Token | None) -> str:
     """Returns why it is not accepted, or else nothing."""
     refusal = ""
@@ -22,6 +37,10 @@ def note_worker(request: ClaimRequest, token: Token | None) -> str:
         refusal = (
             f"This worker speaks protocol {request.protocol}, and the site {OLDEST_PROTOCOL} to {PROTOCOL}. "
             f"Upgrade the {'site' if request.protocol > PROTOCOL else 'worker'} first."
+        )
+    elif token and token.queues is not None and not request.queues:
+        refusal = (
+            f"This worker's token is only for the queues {', '.join(token.queues)}. Name one with --queue."
         )
     said, now = msgspec.json.decode(msgspec.json.encode(request)), timezone.now()
     known = Worker.objects.filter(name=request.worker).first()
@@ -52,6 +71,10 @@ def why_it_waits(job: Job, workers: Sequence[ClaimRequest]) -> str:
         (
             lambda it: job.queue in it.queues,
             f"No worker serves {queue}. Start one with `--queue {job.queue}`.",
+        ),
+        (
+            lambda it: it.project_ids is None or job.commit.project_id in it.project_ids,
+            f"No worker of {queue} has a token for this project.",
         ),
         (lambda it: it.protocol >= job.protocol, f"The workers of {queue} are too old for it."),
         (

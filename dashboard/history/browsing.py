@@ -117,7 +117,7 @@ def _of_branch(project: Project, branch: str) -> QuerySet[Commit]:
         return project.commits.order_by("-depth", "sha")
     if branch in ("", project.branch):
         return project.branch_commits()
-    if not (tip := project.mirror.refs("refs/heads/").get(branch)):
+    if not (tip := project.current_mirror().refs("refs/heads/").get(branch)):
         raise NotFound(f"There is no branch “{branch[:100]}”.")
     line = git_text(
         project.mirror.folder, "rev-list", "--first-parent", f"--max-count={_MAX_BRANCH_COMMITS}", tip

@@ -6,8 +6,9 @@ from typing import Literal
 import msgspec
 
 from collectors.report import Report
-from collectors.rules.assess import Assessment
-from collectors.rules.kernel_on_device import KernelOnDevice, Table, points_by_key, tally
+from collectors.rules.figure_changes import tally
+from collectors.rules.kernel_on_device import KernelOnDevice
+from collectors.rules.kernel_table import Table
 from dashboard.models.history import Change, Run, key_digest
 
 Direction = Literal["worse", "added", "removed", "renamed", "changed", "better"]
@@ -30,14 +31,9 @@ class KernelChange(msgspec.Struct, gc=False):
     shift: int  # the registers that it gained, or lost, on the device where they rose most
 
 
-def changes_between(run: Run, base: Assessment, head: Assessment, pairs: dict[str, str]) -> Iterator[Change]:
-    sides = ((it.report, points_by_key(it)) for it in (base, head))
-    return (_row(run, it) for it in table_changes(next(sides), next(sides), pairs))
-
-
 def store_changes(run: Run, changes: list[KernelChange]) -> None:
     run.changes.all().delete()
-    Change.objects.bulk_create((_row(run, it) for it in changes), batch_size=500)
+    Change.objects.bulk_create((change_row(run, it) for it in changes), batch_size=500)
 
 
 def read_changes(rows: Iterable[Change]) -> Iterator[KernelChange]:
@@ -109,7 +105,7 @@ def _allow_for_the_gpu(change: KernelChange, compiled: set[str]) -> KernelChange
     return change
 
 
-def _row(run: Run, change: KernelChange) -> Change:
+def change_row(run: Run, change: KernelChange) -> Change:
     row = Change(
         run=run,
         kind=change.kind,

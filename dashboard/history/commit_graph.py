@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from django.db.models import Q
 
 from collectors.checkouts.git import git, git_text
+from collectors.errors import GitError
 from collectors.wording import printable
 from dashboard.history.bases import find_base
 from dashboard.history.judging import judge_run, rejudge_after
@@ -15,7 +16,7 @@ _LATEST_TIME = 253402300799  # git takes dates that datetime does not
 
 def first_parent_line(project: Project, sha: str) -> list[str]:
     """From this commit back to the root."""
-    return git_text(project.mirror.folder, "rev-list", "--first-parent", sha).split()
+    return git_text(project.mirror_with(sha), "rev-list", "--first-parent", sha).split()
 
 
 def add_commits(project: Project, line: list[str], shas: list[str]) -> list[Commit]:
@@ -116,9 +117,10 @@ def relink(project: Project, branch: list[str]) -> list[Commit]:
 
 def _ancestors(project: Project, sha: str, count: int) -> list[str]:
     """First parents, nearest first."""
-    limits = ("--skip=1", f"--max-count={count}")
-    return (
-        git_text(project.mirror.folder, "rev-list", "--first-parent", *limits, sha).split()
-        if count > 0
-        else []
-    )
+    if count < 1:
+        return []
+    try:
+        folder = project.mirror_with(sha)
+    except GitError:  # a force push dropped it before this host fetched
+        return []
+    return git_text(folder, "rev-list", "--first-parent", "--skip=1", f"--max-count={count}", sha).split()

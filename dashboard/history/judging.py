@@ -7,7 +7,7 @@ import msgspec
 from collectors.report import Report
 from collectors.rules.findings import Status, worst
 from collectors.rules.judge import Verdict, counterparts, judge
-from collectors.rules.kernel_on_device import points_by_key
+from collectors.rules.kernel_table import points_by_key
 from collectors.rules.policy import unused_entries
 from collectors.wording import plural
 from dashboard.history.bases import complete_run, find_base, nearest_runs_after

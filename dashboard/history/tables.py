@@ -4,7 +4,8 @@ from functools import lru_cache
 
 import msgspec
 
-from collectors.rules.kernel_on_device import KernelOnDevice, Table, points_by_key
+from collectors.rules.kernel_on_device import KernelOnDevice
+from collectors.rules.kernel_table import Table, points_by_key
 from collectors.rules.tally import Tally
 from dashboard.history.storage import assessment_of
 from dashboard.models.history import Blob, ChangedKey, Run, key_digest

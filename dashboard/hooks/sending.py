@@ -1,7 +1,6 @@
 """Add a webhook, and send its deliveries."""
 
 import contextlib
-import math
 import secrets
 import ssl
 import time
@@ -36,11 +35,6 @@ def resend(delivery: Delivery) -> None:
     if not Delivery.objects.filter(pk=delivery.pk, state=Delivery.State.QUEUED).update(**sooner()):
         fields = {name: getattr(delivery, name) for name in ("event", "event_id", "body", "topics")}
         delivery.hook.deliveries.create(**fields)
-
-
-def deliver_hooks() -> None:
-    for hook_id in due_hooks():
-        deliver_to_hook(hook_id, math.inf)
 
 
 def due_hooks() -> list[int]:

@@ -23,12 +23,12 @@ class CommitConfig(NamedTuple):
 
 def config_of(project: Project, sha: str, trusted_sha: str = "") -> CommitConfig:
     """It can take seconds, and is remembered: ask once before taking a lock."""
-    own = _config(project.mirror.folder, sha, project.config)
+    own = _config(project, sha, project.config)
     return held_to_base(project, own, trusted_sha) if trusted_sha else own
 
 
 def held_to_base(project: Project, fork: CommitConfig, base_sha: str) -> CommitConfig:
-    base = _config(project.mirror.folder, base_sha, project.config)
+    base = _config(project, base_sha, project.config)
     if fork.problem:
         return fork
     if base.problem:
@@ -50,7 +50,8 @@ def is_held_to_base(project: Project, text: str, base_sha: str) -> bool:
 
 
 @lru_cache(maxsize=2048)
-def _config(mirror: Path, sha: str, kept: str) -> CommitConfig:
+def _config(project: Project, sha: str, kept: str) -> CommitConfig:
+    mirror = project.mirror_with(sha)
     own = read_file(mirror, sha, CONFIG_FILE)
     try:
         text = decode_text(own, CONFIG_FILE) if own is not None else kept or _guess(mirror, sha)

@@ -28,7 +28,10 @@ def offer_advice(run: Run, rules: Iterable[str]) -> Job | None:
         return None
     if job := latest_job(run.commit, run.build, Job.Task.ADVISE):
         return job
-    is_served = any(run.job.queue in it.queues and it.protocol >= 2 for it in present_workers())
+    workers = [
+        it for it in present_workers() if it.project_ids is None or run.commit.project_id in it.project_ids
+    ]
+    is_served = any(run.job.queue in it.queues and it.protocol >= 2 for it in workers)
     return _follow(run, Job.Task.ADVISE) if is_served else None
 
 

@@ -82,8 +82,8 @@ def new_job(commit: Commit, batch: Batch, build: Build, config_text: str, by_upl
     )
     if by_upload or batch.project.builder == Project.Builder.CI:
         job.state, job.lease_until = Job.State.AWAITED, timezone.now() + UPLOAD_DEADLINE
-    else:
-        job.inputs = inputs_digest(batch.project.mirror.folder, commit.sha, build, config_text)
+    elif build.paths:
+        job.inputs = inputs_digest(batch.project.mirror_with(commit.sha), commit.sha, build, config_text)
     # An older worker would take `paths` for a mistake in the config.
     if not job.is_trusted or any(it.paths for it in parse_config(config_text).builds):
         job.protocol = 2

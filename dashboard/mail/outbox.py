@@ -1,27 +1,19 @@
 """Put mail in the outbox, and send what is due."""
 
+import math
+
 from django.conf import settings
 from django.core.mail import EmailMultiAlternatives
 from django.core.mail.backends.smtp import EmailBackend
 
-from dashboard.mail.notice import message_id, one_line
 from dashboard.mail.readers import unsubscribe_url
 from dashboard.mail.refusals import explain, is_permanent
 from dashboard.models.mail import Mail
-from dashboard.models.projects import Project
 from dashboard.outbox.sending import TIMEOUT_SECONDS, DeliveryError, Kept, send_due
 
 
-def post(project: Project, subject: str, body: str) -> None:
-    """Plain text, to the project's own list of addresses."""
-    for recipient in project.notify or [""]:
-        project.mail.create(
-            recipient=recipient, subject=one_line(subject), body=body, message_id=message_id()
-        )
-
-
-def deliver_due() -> None:
-    send_due(Mail.objects.all(), _deliver)
+def deliver_due(seconds: float = math.inf) -> None:
+    send_due(Mail.objects.all(), _deliver, seconds)
 
 
 def _deliver(mail: Mail) -> None:

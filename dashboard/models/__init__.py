@@ -6,13 +6,14 @@ from dashboard.models.fleet import Worker
 from dashboard.models.forges import Forge, ForgeWrite
 from dashboard.models.history import Blob, Change, Run
 from dashboard.models.hooks import Delivery, Hook
-from dashboard.models.jobs import Batch, Job
+from dashboard.models.jobs import Batch, Job, StoredReport
 from dashboard.models.mail import Mail, Subscription, Unsubscription
+from dashboard.models.operations import Mark, MetricTotal
 from dashboard.models.projects import Commit, Project
 from dashboard.models.pulls import Pull
 
 __all__ = [
     "Alert", "AlertEvent", "Batch", "Blob", "Change", "Commit", "Delivery", "Forge", "ForgeWrite", "Hook",
-    "Identity", "Job", "Mail", "Member", "Project", "Pull", "Run", "SignInAttempt", "Subscription", "Token",
-    "Unsubscription", "Worker",
+    "Identity", "Job", "Mail", "Mark", "Member", "MetricTotal", "Project", "Pull", "Run", "SignInAttempt",
+    "StoredReport", "Subscription", "Token", "Unsubscription", "Worker",
 ]  # fmt: skip

@@ -1,5 +1,6 @@
 from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 from dashboard.models.projects import Project
 
@@ -43,9 +44,26 @@ class Token(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     used_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(null=True)
+    # Of a worker's. Null is all. They are no foreign keys, so that removing a project never widens a token.
+    project_ids = models.JSONField(null=True)
+    queues = models.JSONField(null=True)
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
+
+    @property
+    def projects(self) -> list[str] | None:
+        """The slugs of those that it serves. None is all."""
+        if self.project_ids is None:
+            return [self.project.slug] if self.project else None
+        return list(
+            Project.objects.filter(pk__in=self.project_ids).order_by("slug").values_list("slug", flat=True)
+        )
 
 
 class Identity(models.Model):

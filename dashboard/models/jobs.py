@@ -38,6 +38,10 @@ class Jobs(models.QuerySet["Job"]):
     def unfinished(self) -> "Jobs":
         return self.filter(state__in=Job.UNFINISHED)
 
+    def leased(self) -> "Jobs":
+        """Those that a worker holds. A running job with no lease has its report stored, and is being judged."""
+        return self.filter(state=Job.State.RUNNING, lease_until__isnull=False)
+
     def deciding(self) -> "Jobs":
         """Those that a status waits for."""
         return self.unfinished().filter(task=Job.Task.MEASURE)
@@ -105,3 +109,16 @@ class Job(models.Model):
 
     def __str__(self) -> str:
         return f"{self.commit} ({self.build})"
+
+
+class StoredReport(models.Model):
+    """What a worker uploaded, until it is ingested."""
+
+    job = models.OneToOneField(Job, models.CASCADE, related_name="stored_report")
+    body = models.BinaryField()
+    tries = models.PositiveIntegerField(default=0)
+    due_at = models.DateTimeField(default=timezone.now)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return str(self.job)

@@ -11,6 +11,7 @@ from collectors.checkouts.mirror import Mirror, is_local
 from collectors.errors import ConfigError, GitError
 from collectors.rules.tally import coverage_text
 from dashboard.base.encryption import EncryptedField
+from dashboard.base.mirror_cache import MirrorCache
 from workers.home import home
 
 if TYPE_CHECKING:
@@ -20,8 +21,6 @@ DEFAULT_LAST = 20
 NOT_MEASURED = "Not measured:"  # how a commit's problem starts if no build was tried
 DEFAULT_WHOLE_PUSH = 16
 DEFAULT_POLL_SECONDS = 60
-# In the mirror of a project that CI builds: the tip that it began with, until the branch moves.
-FIRST_TIP = "refs/boundwatch/first-tip"
 
 
 def mirror_folder(slug: str) -> Path:
@@ -57,6 +56,10 @@ class Project(models.Model):
     allow_network = models.BooleanField(default=False)  # for its builds
     whole_push = models.PositiveIntegerField(default=DEFAULT_WHOLE_PUSH)  # of a longer one, only the tip
     rebuild_hours = models.PositiveIntegerField(default=24)  # 0: the tip is never built again
+    first_tip_sha = models.CharField(max_length=64, blank=True, default="")  # see `first_tip`
+    refs_digest = models.CharField(
+        max_length=16, blank=True, default=""
+    )  # of its branches and tags, as last fetched
 
     def __str__(self) -> str:
         return self.slug
@@ -73,13 +76,35 @@ class Project(models.Model):
 
     @property
     def mirror(self) -> Mirror:
-        """For reading. To fetch into it, `origin` adds the credentials."""
-        return Mirror(mirror_folder(self.slug), self.url)
+        """This host's copy, as it is. To fetch into it, `origin` adds the credentials."""
+        return Mirror(self._cache.folder, self.url)
 
     @property
     def origin(self) -> Mirror:
         first, spare, *_ = *self._logins(), None, None
-        return Mirror(mirror_folder(self.slug), self.url, login=first, spare_login=spare)
+        return Mirror(self._cache.folder, self.url, login=first, spare_login=spare)
+
+    @property
+    def _cache(self) -> MirrorCache:
+        return MirrorCache(mirror_folder(self.slug), self.pk, lambda: self.origin)
+
+    def mirror_with(self, sha: str) -> Path:
+        """The folder of a mirror that has this commit. Raises GitError if it cannot be fetched."""
+        return self._cache.with_commit(sha)
+
+    def current_mirror(self) -> Mirror:
+        """With the branches and tags that the site last saw, if the origin can be reached."""
+        if not self._cache.has_seen(self.refs_digest):
+            self.refresh_from_db(fields=["refs_digest"])
+            self._cache.catch_up(self.refs_digest)
+        return self.mirror
+
+    def note_fetch(self) -> None:
+        """Tell the other hosts that this one has fetched."""
+        self.refs_digest = self._cache.note_refs()
+        Project.objects.filter(pk=self.pk).exclude(refs_digest=self.refs_digest).update(
+            refs_digest=self.refs_digest
+        )
 
     def login(self) -> Login | None:
         """For submodules. The URL's own comes first, since a forge's token may serve one repository alone."""
@@ -103,8 +128,11 @@ class Project(models.Model):
         return forge.git_login() if forge and self.url.startswith(("http://", "https://")) else None
 
     def first_tip(self) -> str | None:
-        """CI may have built it before it knew of us, so no report of it is awaited, and it has no row."""
-        return self.resolve(FIRST_TIP) if self.builder == Project.Builder.CI else None
+        """The tip that a project which CI builds began with, until its branch moves.
+
+        CI may have built it before it knew of us, so no report of it is awaited, and it has no row.
+        """
+        return self.first_tip_sha or None if self.builder == Project.Builder.CI else None
 
     @property
     def connected_forge(self) -> "Forge | None":
@@ -112,14 +140,15 @@ class Project(models.Model):
 
     def resolve(self, ref: str) -> str | None:
         """The commit that a branch, a tag or a hash names in the mirror."""
-        if "\0" in ref or len(ref) > 4096 or not self.mirror.folder.exists():  # it must fit an argument
+        if "\0" in ref or len(ref) > 4096:  # it must fit an argument
             return None
-        return find_commit(self.mirror.folder, ref)
+        folder = self.current_mirror().folder
+        return find_commit(folder, ref) if folder.exists() else None
 
     def holds(self, sha: str) -> bool:
         """Whether somebody who may push has put this commit on a branch or a tag."""
         names = ("refs/heads/", "refs/tags/", "refs/boundwatch/head")
-        return bool(git(self.mirror.folder, "for-each-ref", "--count=1", "--contains", sha, *names))
+        return bool(git(self.current_mirror().folder, "for-each-ref", "--count=1", "--contains", sha, *names))
 
     def needs_workers(self) -> None:
         if self.builder == Project.Builder.CI:

@@ -1,11 +1,13 @@
 """Prometheus metrics. Gauges are read from the database at each scrape, so a restart does not reset them."""
 
+import contextlib
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from django.db import Error as DatabaseFault
 from django.db.models import Count, Min
 from django.utils import timezone
 from prometheus_client import CollectorRegistry, generate_latest
@@ -14,12 +16,13 @@ from prometheus_client.registry import Collector
 
 from collectors.config.model import DEFAULT_QUEUE
 from dashboard.base.disk import site_folders
-from dashboard.base.timings import REGISTRY
+from dashboard.base.timings import PROCESS
 from dashboard.models.alerts import Alert
 from dashboard.models.fleet import Worker
 from dashboard.models.forges import Forge
-from dashboard.models.jobs import Job
+from dashboard.models.jobs import Job, StoredReport
 from dashboard.models.projects import Project
+from dashboard.operations.metric_totals import add_own_timings, total_timings
 from dashboard.operations.outboxes import OUTBOXES
 from dashboard.outbox.models import Outgoing
 
@@ -27,9 +30,12 @@ _WORKER_STATES = ("idle", "busy", "trouble", "refused", "gone")
 
 
 def exposition() -> bytes:
+    with contextlib.suppress(DatabaseFault):  # one that is full can still be read
+        add_own_timings()
     registry = CollectorRegistry()
     registry.register(_State())
-    return generate_latest(registry) + generate_latest(REGISTRY)
+    registry.register(PROCESS)
+    return generate_latest(registry)
 
 
 class _State(Collector):
@@ -37,13 +43,14 @@ class _State(Collector):
         yield from _fleet()
         yield from _outbox()
         yield from _projects()
+        yield from total_timings()
         free = {(role,): shutil.disk_usage(folder).free for role, folder in site_folders().items()}
         yield _gauge("disk_free_bytes", "Room on the disks of the site's folders.", ["folder"], free)
 
 
 def _fleet() -> Iterator[Metric]:
     jobs = _by_labels(Job.objects.values_list("state", "queue").annotate(Count("pk")))
-    busy = set(Job.objects.filter(state=Job.State.RUNNING).values_list("worker", flat=True))
+    busy = set(Job.objects.leased().values_list("worker", flat=True))
     states, serving = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
     for worker in Worker.objects.all():
         states[(state := _state_of(worker, busy),)] += 1
@@ -55,6 +62,9 @@ def _fleet() -> Iterator[Metric]:
     yield _gauge("jobs", "Jobs.", ["state", "queue"], jobs, every)
     waits = {(queue,): _age_seconds(since) for queue, since in waiting}
     yield _gauge("oldest_wait_seconds", "Age of the oldest queued job.", ["queue"], waits, queues)
+    oldest = StoredReport.objects.aggregate(since=Min("created_at"))["since"]
+    age = {(): _age_seconds(oldest) if oldest else 0}
+    yield _gauge("oldest_report_seconds", "Age of the oldest report that waits to be judged.", [], age)
     yield _gauge("workers", "Workers.", ["state"], states, [(it,) for it in _WORKER_STATES])
     yield _gauge("queue_workers", "Workers that are fit to take a queue's jobs.", ["queue"], serving, queues)
 

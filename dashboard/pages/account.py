@@ -83,7 +83,16 @@ def account(visit: Visit) -> HttpResponse:
 @never_cache
 @site_page(Role.VIEWER, ACT)
 def create_token(visit: Visit) -> HttpResponse:
-    token, secret = grant(visit.visitor, visit.posted("name"), visit.posted("scope"), visit.posted("project"))
+    if (days := visit.posted("days")) and not (days.isdecimal() and len(days) < 9):
+        raise ConfigError("Give the token's life as a whole number of days, or leave it empty.")
+    slugs, queues = (visit.posted(name).replace(",", " ").split() for name in ("projects", "queues"))
+    token, secret = grant(
+        visit.visitor,
+        *map(visit.posted, ("name", "scope", "project")),
+        slugs=slugs,
+        queues=queues,
+        days=int(days) if days else None,
+    )
     return visit.render("token", token=token, secret=secret, site=site_url(), back=_back(visit))
 
 

@@ -8,8 +8,8 @@ from django.db.models import Q
 from collectors.advice.model import Advice
 from collectors.grouping import group_by
 from collectors.identity.names import template_of
+from collectors.rules.figure_changes import FigureChange, figure_changes
 from collectors.rules.findings import Finding
-from collectors.rules.kernel_on_device import Difference, differences
 from dashboard.history.blame import blame
 from dashboard.history.gaps import Gap, gap_between
 from dashboard.jobs.followups import ADVISABLE, advice_for, advice_of, alert_advice, latest_job
@@ -31,7 +31,7 @@ class Card:
     advice_job: Job | None = None
     alert: Alert | None = None
     cause: str = ""
-    shift: list[Difference] = field(default_factory=list)
+    shift: list[FigureChange] = field(default_factory=list)
     gap: Gap | None = None  # before its alert's first commit
 
     @property
@@ -72,7 +72,7 @@ def cards_of(findings: Sequence[Finding], run: Run | None = None, shifts: Sequen
             and (after := shifts[position].after)
         ):
             card.shift = [
-                it for it in differences(before, after) if it.figure not in ("launch", "occupancy %")
+                it for it in figure_changes(before, after) if it.figure not in ("launch", "occupancy %")
             ]
     return cards
 

@@ -13,13 +13,14 @@ from collectors.output.columns import short_name
 from collectors.rules.kernel_on_device import KernelOnDevice
 from collectors.rules.tally import NO_VERDICT, coverage_text, has_no_verdict
 from collectors.rules.unjudged import reason_text
-from collectors.wording import shorten
+from collectors.wording import shorten, with_commas
 from dashboard.connections.links import source_link
 from dashboard.models.history import key_digest
 from dashboard.models.projects import Commit
 
 register = template.Library()
 register.filter("shorten", shorten)
+register.filter("with_commas", with_commas)
 register.filter("short_name", short_name)
 register.filter("reason_text", reason_text)
 register.filter("judged_of", coverage_text)
@@ -105,7 +106,7 @@ def place(commit: Commit, source: str | None, line: int | None = None) -> SafeSt
 @register.simple_tag
 def gauge(point: KernelOnDevice) -> SafeString:
     """Its registers, out of those that its block allows."""
-    if point.block is None:
+    if point.headroom is None:
         return format_html('<span class="gauge"></span> {}', point.registers)
     return format_html(
         '<svg class="gauge {}" aria-hidden="true"><rect width="100%" height="100%"/>'

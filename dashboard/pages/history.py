@@ -35,11 +35,9 @@ def history(visit: ProjectVisit) -> HttpResponse:
     if wants_export(visit):
         return export(visit, f"{project}-commits", CommitRecord, map(commit_record, commits))
     page = (uncounted_page_of if query.kernel else page_of)(visit, commits)
-    branches = (
-        [it for it in project.mirror.refs("refs/heads/") if it != project.branch]
-        if project.mirror.folder.exists()
-        else []
-    )
+    mirror = project.current_mirror()
+    known = mirror.refs("refs/heads/") if (mirror.folder / "HEAD").exists() else {}
+    branches = [name for name in known if name != project.branch]
     return visit.render(
         "history",
         tab="history",

@@ -8,8 +8,7 @@ from django.db.models import QuerySet
 
 from collectors.grouping import group_by
 from collectors.hardware.words import Words, words_for
-from collectors.rules.kernel_on_device import Difference, differences, point_of
-from collectors.rules.standing import Standing
+from collectors.rules.figure_changes import FigureChange, figure_changes
 from dashboard.history.changes import KernelChange
 from dashboard.history.search import KernelRow
 from dashboard.models.history import Change
@@ -20,7 +19,7 @@ PER_PAGE = 50
 
 class DeviceChange(NamedTuple):
     devices: str
-    differences: list[Difference]
+    differences: list[FigureChange]
     note: str = ""
 
 
@@ -41,10 +40,6 @@ def uncounted_page_of(visit: Visit, items: QuerySet[Any]) -> "Page[Any]":
     return page_of(visit, list(items[: pages * PER_PAGE + 1]))
 
 
-def kernel_tables(standings: Iterable[Standing]) -> list[tuple[Words, list[KernelRow]]]:
-    return by_vendor(KernelRow(it.kernel.key, it.device.name, point_of(it)) for it in standings)
-
-
 def by_vendor(rows: Iterable[KernelRow]) -> list[tuple[Words, list[KernelRow]]]:
     """One table for each vendor, since their words differ."""
     return list(group_by(rows, lambda row: words_for(row.point.arch)).items())
@@ -53,10 +48,10 @@ def by_vendor(rows: Iterable[KernelRow]) -> list[tuple[Words, list[KernelRow]]]:
 def change_row(change: Change | KernelChange, direction: str = "") -> ChangeRow:
     """Devices on which the same happened share a line."""
     before, after = change.points_before, change.points_after
-    lines: dict[tuple[tuple[Difference, ...], str], list[str]] = {}
+    lines: dict[tuple[tuple[FigureChange, ...], str], list[str]] = {}
     for device in dict.fromkeys([*after, *before]):
         if device in before and device in after:
-            line = (tuple(differences(before[device], after[device])), "")
+            line = (tuple(figure_changes(before[device], after[device])), "")
         else:
             point = after.get(device) or before[device]
             figures = f"{point.registers} {words_for(point.arch).registers}"

@@ -22,8 +22,8 @@ def workers(visit: Visit) -> HttpResponse:
     if wants_export(visit):
         return export(visit, "workers", WorkerRecord, records)
     jobs = Job.objects.filter(batch__project__in=visit.visitor.projects()).in_line()
-    running = group_by(job_records(jobs.filter(state=Job.State.RUNNING)), lambda it: it["worker"])
-    busy = set(Job.objects.filter(state=Job.State.RUNNING).values_list("worker", flat=True))
+    running = group_by(job_records(jobs.leased()), lambda it: it["worker"])
+    busy = set(Job.objects.leased().values_list("worker", flat=True))
     page = page_of(visit, jobs.exclude(state=Job.State.RUNNING))
     tokens = Token.objects.filter(scope__in=_SCOPES, revoked_at=None)
     return visit.render(

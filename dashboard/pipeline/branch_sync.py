@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from collectors.checkouts.git import git
 from dashboard.history.commit_graph import first_parent_line, relink, track_commits
 from dashboard.jobs.configs import config_of
 from dashboard.jobs.planning import lacks_a_result, plan, trust
 from dashboard.models.jobs import Batch, Job
-from dashboard.models.projects import FIRST_TIP, Commit, Project
+from dashboard.models.projects import Commit, Project
 from dashboard.pipeline.settle import settle
 
 MAX_COMMITS_PER_PUSH = 500
@@ -75,21 +74,16 @@ def sync(
 
 
 def fetch_branch(project: Project) -> list[str]:
-    return first_parent_line(project, project.origin.update(project.branch or None))
-
-
-def poll(project: Project) -> None:
-    """See polling.py."""
-    from dashboard.pipeline.polling import poll_project
-
-    poll_project(project)
+    tip = project.origin.update(project.branch or None)
+    project.note_fetch()
+    return first_parent_line(project, tip)
 
 
 def _note_first_tip(project: Project, tip: str, is_first: bool) -> None:
-    if is_first:
-        git(project.mirror.folder, "update-ref", FIRST_TIP, tip)
-    elif project.first_tip() not in (None, tip):
-        git(project.mirror.folder, "update-ref", "-d", FIRST_TIP)
+    project.refresh_from_db(fields=["first_tip_sha"])
+    if is_first or project.first_tip() not in (None, tip):
+        project.first_tip_sha = tip if is_first else ""
+        project.save(update_fields=["first_tip_sha"])
 
 
 def _news(project: Project, branch: list[str]) -> list[str]:

@@ -54,12 +54,13 @@ def suited_to(request: ClaimRequest) -> Q:
     suits = Q(
         queue__in=request.queues, protocol__lte=request.protocol, wants_tools__in=("", tools_digest(request))
     )
+    suits &= Q() if request.project_ids is None else Q(batch__project__in=request.project_ids)
     suits &= Q() if request.sandbox else Q(is_trusted=True)
     return suits if request.can_tune else suits & ~Q(task=Job.Task.TUNE)
 
 
 def renew(job: Job, log_tail: str = "") -> None:
-    _still_held(job).update(lease_until=_lease_end(), log_tail=log_tail)
+    _still_held(job).update(lease_until=_lease_end(), **{"log_tail": log_tail} if log_tail else {})
 
 
 def release(job: Job, fault: str | None) -> None:
@@ -89,7 +90,7 @@ def release_expired() -> None:
 
 def release_held_by(worker: str, fault: str | None) -> None:
     held = Q(worker=worker) | Q(worker__startswith=f"{worker}/")  # one process for each GPU
-    for job in Job.objects.filter(held, state=Job.State.RUNNING):
+    for job in Job.objects.leased().filter(held):
         release(job, fault)
 
 
@@ -97,7 +98,7 @@ def preempt_advice() -> None:
     """Advice never delays a status: its worker is taken back for a job that has had to wait."""
     urgent = Job.objects.filter(state=Job.State.QUEUED, priority__gt=Job.LATER_PRIORITY)
     urgent = urgent.filter(created_at__lt=timezone.now() - _PATIENCE)
-    for job in Job.objects.filter(state=Job.State.RUNNING, task=Job.Task.ADVISE):
+    for job in Job.objects.leased().filter(task=Job.Task.ADVISE):
         worker = Worker.objects.filter(name=job.worker).first()
         if worker and urgent.filter(suited_to(worker.said)).exists():
             release(job, None)
@@ -114,7 +115,7 @@ def forget_absent_tools() -> None:
 
 def renew_all() -> None:
     """While the site was down no heartbeat could arrive, which is no fault of the workers."""
-    Job.objects.filter(state=Job.State.RUNNING).update(lease_until=_lease_end())
+    Job.objects.leased().update(lease_until=_lease_end())
 
 
 def waiting_by_queue() -> dict[str, int]:
@@ -157,7 +158,7 @@ def _claim_of(job: Job, attempt: str) -> Claim:
 
 
 def _still_held(job: Job) -> QuerySet[Job]:
-    return Job.objects.filter(pk=job.pk, state=Job.State.RUNNING, attempt=job.attempt)
+    return Job.objects.leased().filter(pk=job.pk, attempt=job.attempt)
 
 
 def _lease_end() -> datetime:

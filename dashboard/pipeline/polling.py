@@ -3,7 +3,7 @@
 import logging
 from datetime import timedelta
 
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from collectors.errors import GitError
@@ -19,11 +19,11 @@ from dashboard.pipeline.pull_sync import Listing, list_pulls, sync_pulls
 logger = logging.getLogger(__name__)
 
 
-def due_projects() -> list[Project]:
+def due_projects(among: QuerySet[Project] | None = None) -> list[Project]:
     """Those that were asked for come first."""
     now = timezone.now()
     polled = Q(poll_seconds__gt=0) & (Q(last__gt=0) | Q(forge__isnull=False))
-    projects = Project.objects.filter(polled | Q(fetch_due_at__lte=now))
+    projects = (Project.objects.all() if among is None else among).filter(polled | Q(fetch_due_at__lte=now))
     return [
         it
         for it in projects.order_by(F("fetch_due_at").asc(nulls_last=True), "fetched_at")

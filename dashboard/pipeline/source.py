@@ -19,7 +19,11 @@ class SiteFault(BoundwatchError):
 
 def source_of(commit: Commit) -> IO[bytes]:
     """A GitError is the commit's own fault, such as a submodule that does not exist."""
-    project, folder = commit.project, commit.project.mirror.folder
+    project = commit.project
+    try:
+        folder = project.mirror_with(commit.sha)
+    except GitError as error:
+        raise SiteFault(disk_fault_behind(error) or f"The site's mirror lacks this commit. {error}") from None
     try:
         has_submodules = read_file(folder, commit.sha, ".gitmodules") is not None
         login = project.login() if has_submodules else None

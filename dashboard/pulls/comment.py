@@ -7,10 +7,10 @@ from collectors.grouping import group_by
 from collectors.hardware.words import words_for
 from collectors.identity.names import template_of
 from collectors.output.markdown import code, escape, unjudged_lines
+from collectors.rules.figure_changes import figure_changes
 from collectors.rules.findings import Finding
-from collectors.rules.kernel_on_device import differences
 from collectors.rules.tally import has_no_verdict
-from collectors.wording import plural, shorten
+from collectors.wording import plural, shorten, with_commas
 from dashboard.connections.links import source_link
 from dashboard.history.unjudged import unjudged_in
 from dashboard.jobs.followups import advice_for, advice_of, latest_job
@@ -147,9 +147,12 @@ def _change(shift: Shift) -> str:
     if not shift.before:
         return f"new, with {shift.after.registers} {words_for(shift.after.arch).registers}"
     found = [
-        it for it in differences(shift.before, shift.after) if it.figure not in ("launch", "occupancy %")
+        it for it in figure_changes(shift.before, shift.after) if it.figure not in ("launch", "occupancy %")
     ]
-    return escape(", ".join(f"{it.figure} {it.before} → {it.after}" for it in found)) or "the same figures"
+    return (
+        escape(", ".join(f"{it.figure} {with_commas(it.before)} → {with_commas(it.after)}" for it in found))
+        or "the same figures"
+    )
 
 
 def _limit(finding: Finding, shift: Shift) -> str:

@@ -102,7 +102,7 @@ def _loosenings(project: Project, base: Commit, head: Commit) -> tuple[list[str]
     earlier, own = (config_of(project, it.sha) for it in (base, head))
     if earlier.problem or own.problem or earlier.text == own.text:
         return [], []
-    before, files = parse_config(earlier.text), commit_files(project.mirror.folder, head.sha).paths
+    before, files = parse_config(earlier.text), commit_files(project.mirror_with(head.sha), head.sha).paths
     eased = list(loosenings(before, parse_config(own.text), files))
     if not head.trusted_sha:
         return eased, []

@@ -58,6 +58,8 @@ class FindingRecord(TypedDict):
     estimate: bool
     inherited: bool
     waived: str | None
+    input: str | None
+    largest: int | None
 
 
 class RunRecord(TypedDict):

@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from typing_extensions import TypedDict  # pydantic takes no other before Python 3.12
 
-from collectors.rules.kernel_on_device import KernelOnDevice, differences
-from collectors.rules.standing import Result
+from collectors.rules.figure_changes import figure_changes
+from collectors.rules.kernel_on_device import KernelOnDevice, Result
 from collectors.rules.unjudged import Judgement, reason_text
 from dashboard.history.changes import Direction, KernelChange
 from dashboard.history.timeline import Sample
@@ -53,7 +53,7 @@ def kernel_record(row: tuple[str, str, KernelOnDevice]) -> KernelRecord:
         "device": device,
         "arch": point.arch,
         "registers": point.registers,
-        "register_limit": point.register_limit if point.block else None,
+        "register_limit": point.known_register_limit,
         "block": point.block,
         "max_block": point.max_block,
         "launch_bound": point.launch_bound,
@@ -84,8 +84,8 @@ def change_records(changes: list[KernelChange]) -> Iterator[ChangeRecord]:
         for device in dict.fromkeys([*after, *before]):
             if device in before and device in after:
                 lines += [
-                    (device, it.figure, it.before, it.after)
-                    for it in differences(before[device], after[device])
+                    (device, it.figure, str(it.before), str(it.after))
+                    for it in figure_changes(before[device], after[device])
                 ]
             else:
                 old, new = (
@@ -99,6 +99,6 @@ def change_records(changes: list[KernelChange]) -> Iterator[ChangeRecord]:
                 "base_kernel": change.base_key or None,
                 "device": device,
                 "figure": figure,
-                "before": old and old.replace(",", ""),
-                "after": new and new.replace(",", ""),
+                "before": old,
+                "after": new,
             }

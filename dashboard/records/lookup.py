@@ -1,6 +1,5 @@
 """Find what a URL names. What the visitor may not see is not found, just as what does not exist."""
 
-from django.db.models import QuerySet
 from django.http import Http404, HttpRequest
 
 from dashboard.accounts.visitors import project_for, visitor_of
@@ -17,15 +16,6 @@ def find_project(request: HttpRequest, slug: str) -> Project:
 def find_commit(project: Project, sha: str) -> Commit:
     if commit := commit_by_hash(project, sha):
         return commit
-    raise Http404
-
-
-def find_run(request: HttpRequest, runs: QuerySet[Run]) -> Run:
-    """The first of them, within the build that `?build=` names."""
-    runs = runs.filter(is_current=True).select_related("job")
-    build = request.GET.get("build", "")
-    if run := (runs.filter(build=build) if build else runs).first():
-        return run
     raise Http404
 
 

@@ -1,18 +1,18 @@
-"""The web server, as `serve` starts it: gunicorn, on a socket that is already bound."""
+"""The web server, as `serve` and `web` start it: gunicorn, on a socket that is already bound."""
 
 import ctypes
 import gc
 import logging
+import os
 import sys
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from django.core.handlers.wsgi import WSGIHandler
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from collectors.processes import end_with_parent
 from dashboard.base.logs import log_everything
-from dashboard.base.startup import start_django
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
@@ -28,7 +28,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
     def load_config(self) -> None:
         settings: dict[str, Any] = {
             "bind": f"fd://{sys.argv[1]}",
-            "workers": 1,
+            "workers": int(sys.argv[2]) if sys.argv[2:] else 1,
             "threads": 16,
             "timeout": 120,
             "graceful_timeout": 2,
@@ -38,12 +38,14 @@ class _Server(BaseApplication):  # type: ignore[misc]
         for name in settings.keys() & self.cfg.settings:
             self.cfg.set(name, settings[name])
 
-    def load(self) -> WSGIHandler:
-        start_django()
+    def load(self) -> Callable[..., Iterable[bytes]]:
+        from dashboard.site.wsgi import application, start_pulse
+
         # Reports are hundreds of thousands of objects with no cycles, which the collector would walk again and again.
         gc.set_threshold(100_000, 20, 100)
         _keep_freed_memory()
-        return WSGIHandler()
+        start_pulse(os.getpid())
+        return application
 
 
 def _keep_freed_memory() -> None:

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from dashboard.base import environment
+from dashboard.base.keys import known_key
 from dashboard.base.logs import SiteFormatter
 from dashboard.base.retention_policy import read_policy
 from workers.home import secret
@@ -13,6 +14,8 @@ DEBUG = False
 SECRET_KEY = secret("secret_key")
 ENCRYPTION_KEY = secret("encryption_key")
 WORKER_TOKEN = secret("worker_token")
+OLD_ENCRYPTION_KEY = known_key("old_encryption_key")  # while it is being rotated
+ACCEPTS_SHARED_TOKEN = environment.switch("BOUNDWATCH_SHARED_WORKER_TOKEN", default=True)
 ALLOWED_HOSTS = [
     "127.0.0.1",
     "localhost",

@@ -1,11 +1,13 @@
-"""Keep `serve`'s child processes running, and stop them all together."""
+"""Keep a command's child processes running, and stop them all together."""
 
 import logging
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 
 from collectors.errors import BoundwatchError
+from collectors.processes import python_command
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +32,7 @@ class Child:
 
     def _start(self) -> None:
         self._started = time.monotonic()
-        # In a session of its own, so that Ctrl-C reaches only `serve`, which stops them in order.
+        # In a session of its own, so that Ctrl-C reaches only their parent, which stops them in order.
         self._process = subprocess.Popen(
             self._command,
             env=self._env,
@@ -57,3 +59,8 @@ class Child:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
+
+
+def web_server(listener: socket.socket, processes: int = 1) -> Child:
+    command = [*python_command("dashboard.site.server"), str(listener.fileno()), str(processes)]
+    return Child("site", command, descriptors=[listener.fileno()])

@@ -11,15 +11,14 @@ from django.db import connection
 from django.utils import timezone
 
 from collectors.errors import ConfigError, GitError
-from dashboard.background.sweeper import settle_leftovers
 from dashboard.connections.connecting import connect, disconnect
-from dashboard.connections.writes import deliver_writes
 from dashboard.forges.client import Connection, signature
 from dashboard.forges.github import GitHub
 from dashboard.forges.kinds import guess_forge
 from dashboard.models import Forge, Job, Project
 from dashboard.models.forges import ForgeWrite
 from dashboard.outbox.sending import again
+from tests.support.background import settle_projects, write_to_forges
 from tests.support.forges import TOKEN, Pull
 from tests.support.github_schemas import webhook_payload
 from tests.support.http import Server
@@ -96,7 +95,7 @@ def test_an_outage_only_delays_and_the_newest_state_is_what_arrives(green):
 def test_the_write_that_meets_an_outage_waits_no_longer_than_the_forge_is_paused(green):
     green.forge.stop()
     ForgeWrite.objects.update(**again())
-    deliver_writes()
+    write_to_forges()
     write, forge = ForgeWrite.objects.get(), Forge.objects.get()
     assert "Cannot reach" in write.note
     assert abs(write.due_at - forge.paused_until).total_seconds() < 10
@@ -200,7 +199,7 @@ def test_disconnecting_leaves_nothing_pending_and_connecting_again_keeps_the_one
         green.forge.states(fixed) == green.forge.states(tip, "boundwatch/branch") == ["pending", "canceled"]
     )
     green.work().connect(green.forge)
-    settle_leftovers()
+    settle_projects()
     (comment,) = green.look().forge.bodies(1)
     assert ("no new failure" in comment, green.forge.states(fixed)[-1]) == (True, "success")
 

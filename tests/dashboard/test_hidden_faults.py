@@ -92,5 +92,6 @@ def test_a_hidden_fault_is_never_passed_or_called_fixed(history, tmp_path, monke
 
     is_told = result.status != "pass" or any(it.severity == "fail" for it in result.findings)
     # With no GPU, neither side shows what only a run can. The verdict then says what it left out.
-    is_left_out = result.tally.judged < result.tally.total or result.findings
+    is_left_out = any("was not run" in note for note in result.builds[0].verdict.notes)
+    is_left_out = is_left_out or result.tally.judged < result.tally.total or result.findings
     assert is_told or (needs_a_run and not project.has_gpu and is_left_out)

@@ -2,7 +2,7 @@ import random
 
 from collectors.facts.launch import Launch
 from collectors.report import Gpu, Outcome
-from collectors.rules.kernel_on_device import points_by_key
+from collectors.rules.kernel_table import points_by_key
 from dashboard.history.search import tightest
 from dashboard.history.storage import assessment_of, load_report, store_report
 from dashboard.history.tables import ranked_rows

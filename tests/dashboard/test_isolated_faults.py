@@ -7,18 +7,18 @@ from datetime import timedelta
 
 import msgspec
 import pytest
+from dashboard.lanes import Lanes
 from django.utils import timezone
 
 from collectors.checkouts.mirror import Mirror
 from collectors.errors import GitError
-from dashboard.background.lanes import Lanes
-from dashboard.background.sweeper import settle_leftovers
-from dashboard.connections.writes import awake, deliver_writes
+from dashboard.connections.writes import awake
 from dashboard.forges.client import PAGE_SIZE, Connection, ForgeError
 from dashboard.forges.gitlab import GitLab
 from dashboard.models import Commit, Forge, ForgeWrite, Project
 from dashboard.outbox.sending import again
 from dashboard.pipeline.polling import poll_project
+from tests.support.background import settle_projects, write_to_forges
 from tests.support.forges import Pull
 from tests.support.repository import Repository
 from tests.support.services import running_with, wait_for
@@ -67,7 +67,7 @@ def test_a_row_that_cannot_even_be_read_does_not_stop_the_rows_behind_it(green, 
     earlier = timezone.now() - timedelta(minutes=1)
     ForgeWrite.objects.update(**again())
     damaged = green.project.forge.writes.create(target="damaged", content={}, due_at=earlier)
-    deliver_writes()
+    write_to_forges()
     assert list(ForgeWrite.objects.exclude(state="sent")) == [damaged]
     assert "missing required field" in ForgeWrite.objects.get(pk=damaged.pk).note
 
@@ -78,7 +78,7 @@ def test_a_project_that_cannot_be_settled_does_not_stop_the_next(green, lab):
     other.track()
     Commit.objects.update(is_unsettled=True)
     with pytest.raises(msgspec.ValidationError):
-        settle_leftovers()
+        settle_projects()
     assert [it.project for it in Commit.objects.filter(is_unsettled=True)] == [green.project]
 
 

@@ -10,23 +10,23 @@ from ipaddress import ip_network
 from urllib.parse import urlsplit
 
 import pytest
+from dashboard.lanes import Lanes
 from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
 
 from collectors.errors import ConfigError
 from dashboard.accounts.people import set_role
-from dashboard.background.lanes import Lanes
 from dashboard.base.environment import Smtp
 from dashboard.fleet.presence import note_worker
 from dashboard.hooks.addresses import is_allowed
 from dashboard.hooks.events import ping
-from dashboard.hooks.sending import add_hook, deliver_hooks, deliver_to_hook, due_hooks
+from dashboard.hooks.sending import add_hook, deliver_to_hook, due_hooks
 from dashboard.jobs.rebuilds import plan_due_rebuilds
-from dashboard.mail.outbox import deliver_due
 from dashboard.mail.readers import subscribe
 from dashboard.models import Alert, Delivery, Hook, Mail, Run
 from dashboard.pipeline.alert_actions import act
+from tests.support.background import call_webhooks, send_mail
 from tests.support.figures import config_text, launch_text
 from tests.support.http import Server
 from tests.support.services import Inbox, wait_for
@@ -55,7 +55,7 @@ def inbox(settings):
 
 def news(inbox):
     """Send what is due, and return the start of each subject so far."""
-    deliver_due()
+    send_mail()
     return [re.match(r"\S+ (\w+( again)?)", message["Subject"])[1] for message in inbox.messages]
 
 
@@ -101,7 +101,7 @@ def test_each_change_of_state_keeps_who_and_why_and_outlasts_later_commits(passi
 
 def test_the_mail_has_text_and_html_and_its_fix_is_in_the_same_thread(passing, inbox):
     push(push(passing, {"k<script>": BAD}, subject="<img src=x> é"), {"k<script>": GOOD})
-    deliver_due()
+    send_mail()
     alarm, fix = inbox.messages
     html = alarm.get_body("html").get_content()
     assert ("k&lt;script&gt; on h100" in html, "<img" in html) == (True, False)
@@ -233,13 +233,13 @@ def test_the_author_of_a_merged_commit_is_told_as_well_as_who_merged_it(passing)
 
 def test_a_webhook_hears_of_a_failure_before_its_fix_whatever_is_put_off(passing, receiver):
     hook = add_hook(passing.project, receiver.url, "json")
-    deliver_hooks()
+    call_webhooks()
     receiver.faults.append((503, {"Retry-After": 300}))
     push(push(passing, BAD), GOOD)
     ping(hook)
-    deliver_hooks()
+    call_webhooks()
     Delivery.objects.update(due_at=timezone.now())
-    deliver_hooks()
+    call_webhooks()
     events = [it.json["event"] for it in receiver.requests[2:]]
     assert events == ["ping", "alerts.opened", "alerts.resolved"]
 
@@ -247,9 +247,9 @@ def test_a_webhook_hears_of_a_failure_before_its_fix_whatever_is_put_off(passing
 def test_resending_a_delivery_leaves_its_record_as_it_was(passing, receiver, admin_client):
     receiver.faults.append((404, {}))
     add_hook(passing.project, receiver.url, "json")
-    deliver_hooks()
+    call_webhooks()
     admin_client.post(f"/p/project/settings/deliveries/{Delivery.objects.get().pk}/resend/")
-    deliver_hooks()
+    call_webhooks()
     log = Delivery.objects.order_by("pk").values_list("state", "note")
     assert list(log) == [("failed", "It answered 404."), ("sent", "")]
     assert len({it.headers["Boundwatch-Delivery"] for it in receiver.requests}) == 1
@@ -257,7 +257,7 @@ def test_resending_a_delivery_leaves_its_record_as_it_was(passing, receiver, adm
 
 def test_a_webhook_with_a_bracket_in_its_password_is_listed_and_sent_to(passing, receiver, admin_client):
     add_hook(passing.project, receiver.url.replace("//", "//me:pass[word@"), "json")
-    deliver_hooks()
+    call_webhooks()
     assert (
         receiver.requests[0].headers["Authorization"] == f"Basic {base64.b64encode(b'me:pass[word').decode()}"
     )
@@ -281,7 +281,7 @@ def test_webhooks_of_one_host_can_be_told_apart_and_keep_their_secret_paths(pass
 def test_a_webhook_gets_signed_events_and_one_can_be_sent_again(passing, receiver, admin_client):
     hook = add_hook(passing.project, f"{receiver.url}/in", "json")
     push(push(passing, BAD), GOOD)
-    deliver_hooks()
+    call_webhooks()
     assert [it.json["event"] for it in receiver.requests] == ["ping", "alerts.opened", "alerts.resolved"]
     request = receiver.requests[1]
     signed = f"{request.headers['Boundwatch-Timestamp']}.".encode() + request.body
@@ -293,7 +293,7 @@ def test_a_webhook_gets_signed_events_and_one_can_be_sent_again(passing, receive
     admin_client.post(
         f"/p/project/settings/deliveries/{Delivery.objects.get(event='alerts.opened').pk}/resend/"
     )
-    deliver_hooks()
+    call_webhooks()
     assert [it.body for it in receiver.requests[3:]] == [request.body]
 
 
@@ -321,7 +321,7 @@ def test_a_receiver_that_hangs_keeps_one_thread_and_the_others_take_turns_on_the
 def test_a_name_cannot_call_a_slack_channel(passing, receiver):
     add_hook(passing.project, receiver.url, "slack")
     push(passing, {"k<!channel>": BAD})
-    deliver_hooks()
+    call_webhooks()
     message = receiver.requests[-1].json
     assert "k&lt;!channel&gt;" in message["text"]
     assert {it["text"]["type"] for it in message["blocks"] if "channel" in str(it)} == {"plain_text"}
@@ -333,7 +333,7 @@ def test_a_name_cannot_call_a_slack_channel(passing, receiver):
 def test_a_refused_delivery_is_logged_and_a_redirect_is_not_followed(passing, receiver, status, state):
     receiver.faults.append((status, {"Location": f"{receiver.url}/elsewhere"}))
     add_hook(passing.project, receiver.url, "json")
-    deliver_hooks()
+    call_webhooks()
     delivery = Delivery.objects.get()
     assert (delivery.state, delivery.note, len(receiver.requests)) == (state, f"It answered {status}.", 1)
 
@@ -346,7 +346,7 @@ def test_a_private_address_is_refused_unless_the_administrator_allows_it(passing
     with pytest.raises(ConfigError, match="private address"):
         add_hook(passing.project, url, "json")
     Hook.objects.update(url=url)  # as when a name comes to mean another address
-    deliver_hooks()
+    call_webhooks()
     assert (receiver.requests, Delivery.objects.get().state) == ([], "failed")
 
 

@@ -13,9 +13,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from dashboard.accounts.tokens import create_token
 from dashboard.base.logs import SiteFormatter
 from dashboard.fleet.presence import note_worker
-from dashboard.mail.outbox import deliver_due
 from dashboard.models import Job, Project
 from tests.operations.driving import Node, query, refusal, site_in, succeed
+from tests.support.background import send_mail
 from tests.support.services import wait_for
 from tests.support.team import BAD, Team
 from workers.protocol import Upload, encode_upload
@@ -99,7 +99,7 @@ def test_a_line_about_mail_names_its_project(team, caplog, monkeypatch):
     monkeypatch.setenv("BOUNDWATCH_LOG_FORMAT", "json")
     team.commit(BAD)
     team.track().work()
-    deliver_due()
+    send_mail()
     assert json.loads(SiteFormatter().format(caplog.records[-1]))["project"] == "project"
 
 

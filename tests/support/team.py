@@ -8,13 +8,13 @@ from django.utils import timezone
 from collectors.checkouts.git import read_file
 from collectors.report import Tool, Toolchain
 from dashboard.connections.connecting import connect
-from dashboard.connections.writes import deliver_writes
 from dashboard.forges.client import Connection
 from dashboard.models import Forge, ForgeWrite, Job
 from dashboard.pipeline import claims
 from dashboard.pipeline.ingest import end_job, ingest
 from dashboard.pipeline.polling import poll_project
 from dashboard.projects.tracking import Tracking, track
+from tests.support.background import write_to_forges
 from tests.support.figures import config_text, kernel, launch_text, report
 from tests.support.forges import TOKEN, Pull
 from workers.protocol import ClaimRequest
@@ -67,7 +67,7 @@ class Team:
 
     def look(self):
         poll_project(self.project)
-        deliver_writes()
+        write_to_forges()
         return self
 
     def worker(self, **fields):
@@ -95,7 +95,7 @@ class Team:
             ingest(job, self.report(claim.sha), "the log") if claim.task == "measure" else end_job(
                 job, self.advice(job)
             )
-            deliver_writes()
+            write_to_forges()
         return self
 
     def report(self, sha):

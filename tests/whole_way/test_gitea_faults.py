@@ -5,9 +5,10 @@ import pytest
 from benchmarks.fleet.gitea import REPOSITORY
 from collectors.errors import ConfigError
 from dashboard.connections.connecting import connect
-from dashboard.connections.writes import deliver_writes, want_comment
+from dashboard.connections.writes import want_comment
 from dashboard.forges.client import Connection
 from dashboard.projects.tracking import Tracking, track
+from tests.support.background import write_to_forges
 from tests.support.gitea import gitea
 from tests.support.services import wait_for
 from tests.support.team import BAD, Team
@@ -44,7 +45,7 @@ def test_a_deleted_pull_request_closes_and_the_others_go_on(team, forge):
     team.work()
     forge.call("DELETE", f"{REPOSITORY}/issues/{doomed}")
     want_comment(connection, doomed, "With advice", True)
-    deliver_writes()
+    write_to_forges()
     other, sha = open_failing("other")
     team.work()
     assert (team.pull(doomed).state, connection.writes.exclude(state="sent").count()) == ("closed", 0)

@@ -15,7 +15,7 @@ from dashboard.base.schema import applied_migrations, insist_on_known, known_mig
 from dashboard.fleet.presence import present_workers, why_it_waits
 from dashboard.models.fleet import Worker
 from dashboard.models.forges import Forge
-from dashboard.models.jobs import Job
+from dashboard.models.jobs import Job, StoredReport
 from dashboard.models.projects import Project
 from dashboard.operations.doctor.diagnosis import Diagnosis
 from dashboard.operations.outboxes import OUTBOXES
@@ -50,6 +50,11 @@ def database() -> Diagnosis:
 
 def secrets() -> Iterator[Diagnosis]:
     stored = list(stored_secrets(apps.get_models()))
+    if settings.OLD_ENCRYPTION_KEY:
+        yield Diagnosis(
+            "warn", "secrets", "An old encryption key is still in use", "Run `boundwatch rotate-key`."
+        )
+        stored = [secret for secret in stored if not opens(settings.OLD_ENCRYPTION_KEY, secret.stored)]
     if lost := Counter(it.field for it in stored if not opens(settings.ENCRYPTION_KEY, it.stored)):
         listed = ", ".join(f"{field} ({count})" for field, count in lost.items())
         remedy = "Put the old BOUNDWATCH_ENCRYPTION_KEY back, or enter them again in the projects' settings."
@@ -96,10 +101,13 @@ def queues() -> Iterator[Diagnosis]:
     if late := Job.objects.filter(
         state=Job.State.RUNNING, lease_until__lt=timezone.now() - timedelta(minutes=1)
     ).count():
-        remedy = "Start `boundwatch serve`, whose sweeper does that."
+        remedy = "Start `boundwatch serve` or `boundwatch background`, which does that."
         yield Diagnosis(
             "fail", "queues", f"Nothing has taken back {plural(late, 'job')} whose lease ran out", remedy
         )
+    if unjudged := StoredReport.objects.filter(created_at__lt=timezone.now() - timedelta(minutes=5)).count():
+        remedy = "See that `boundwatch serve` or `background` is running, and look at its log."
+        yield Diagnosis("fail", "queues", f"{plural(unjudged, 'report')} not judged after 5 minutes", remedy)
     for row in Worker.objects.present().order_by("name"):
         if trouble := row.refusal or row.said.trouble:
             yield Diagnosis(
@@ -113,7 +121,9 @@ def outbox() -> Iterator[Diagnosis]:
         stuck = model.objects.filter(state=Outgoing.State.QUEUED, created_at__lt=now - _STUCK_AFTER)
         for note in stuck.order_by("-tries").values_list("note", flat=True)[:1]:
             text = f"{plural(stuck.count(), f'{kind} row')} unsent after {_STUCK_AFTER.seconds // 60} minutes"
-            remedy = _OUTBOX_REMEDIES[kind] if note else "See that `boundwatch serve` is running."
+            remedy = (
+                _OUTBOX_REMEDIES[kind] if note else "See that `boundwatch serve` or `background` is running."
+            )
             found.append(Diagnosis("fail", "outbox", f"{text}: {note or 'no try has ended'}", remedy))
         failed = model.objects.filter(state=Outgoing.State.FAILED, due_at__gt=now - _RECENT)
         for note in failed.order_by("-pk").values_list("note", flat=True)[:1]:
@@ -126,6 +136,7 @@ def _kind_of(worker: ClaimRequest) -> object:
     """A large fleet has few kinds, and each makes the query longer."""
     return (
         frozenset(worker.queues),
+        worker.project_ids and frozenset(worker.project_ids),
         worker.protocol,
         bool(worker.sandbox),
         bool(worker.gpus),

@@ -20,6 +20,7 @@ _SITE_SETTINGS: tuple[Callable[[], object], ...] = (
     partial(environment.number, "BOUNDWATCH_PROXIES", 0),
     partial(environment.number, "BOUNDWATCH_LEASE_SECONDS", 60, least=1),
     partial(environment.networks, "BOUNDWATCH_WEBHOOK_NETWORKS"),
+    partial(environment.switch, "BOUNDWATCH_SHARED_WORKER_TOKEN", default=True),
     read_policy,
     log_formatter,
     *(partial(known_key, name) for name in KEY_NAMES),

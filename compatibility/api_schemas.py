@@ -1,4 +1,4 @@
-"""What programs import from `public`, beside the API itself: schemas and readers that take and give models.
+"""Schemas and readers that take and give models.
 
 The routes answer with the flat records of `dashboard.records`, which hold these fields and more.
 """

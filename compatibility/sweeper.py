@@ -1,4 +1,4 @@
-"""The dashboard's background work. Each chore has a thread, so a slow mail server holds up no job."""
+"""The background work in threads of the caller's process, with no Celery. See `dashboard.background`."""
 
 import contextlib
 import logging
@@ -10,7 +10,9 @@ from celery import Celery
 from django.db import Error as DatabaseFault
 from django.db import connection, transaction
 
-from dashboard.background.lanes import Lanes
+from compatibility.git_locks import remove_stale_locks
+from compatibility.lanes import Lanes
+from compatibility.leases import Leases
 from dashboard.base.disk import disk_fault_behind
 from dashboard.base.logs import described
 from dashboard.connections.writes import deliver_to_forge, due_forges
@@ -18,12 +20,11 @@ from dashboard.hooks.sending import deliver_to_hook, due_hooks
 from dashboard.jobs.rebuilds import plan_due_rebuilds
 from dashboard.mail.outbox import deliver_due
 from dashboard.models.projects import Commit, Project
-from dashboard.operations.git_locks import remove_stale_locks
-from dashboard.operations.leases import Leases
 from dashboard.operations.retention.pruning import prune_as_set
 from dashboard.pipeline import claims
 from dashboard.pipeline.polling import due_projects, poll_project
 from dashboard.pipeline.settle import settle
+from dashboard.pipeline.stored_reports import ingest_stored, projects_with_reports
 from workers.app import make_app, wake
 
 logger = logging.getLogger(__name__)
@@ -48,6 +49,7 @@ def start_sweeper(stop: threading.Event, site_answers: Callable[[], bool] = lamb
         ("forges", forges.start_due, _TICK_SECONDS),
         ("webhooks", hooks.start_due, _TICK_SECONDS),
         ("polling", polls.start_due, _TICK_SECONDS),
+        ("ingest", _ingest_reports, _TICK_SECONDS),
         ("settling", settle_leftovers, 2),
         ("rebuilds", plan_due_rebuilds, 60),
         ("mirrors", remove_stale_locks, 10),
@@ -65,6 +67,11 @@ def tend_jobs(app: Celery) -> None:
 def tend_leases() -> None:
     claims.release_expired()
     _tend_turns()
+
+
+def _ingest_reports() -> None:
+    for project_id in projects_with_reports():
+        ingest_stored(project_id)
 
 
 def _tend_turns() -> None:
