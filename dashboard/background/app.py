@@ -28,11 +28,11 @@ _GRACE_SECONDS = 30  # between the exception that asks a task to end, and its pr
 
 
 class Work(NamedTuple):
-    """A task that takes the id of a row."""
+    """A task that `dispatch` sends."""
 
     task: Any
     queue: Queue
-    due: Callable[[], Iterable[int]]
+    due: Callable[[], list[tuple[int, ...]]]  # the arguments of each message that is due
 
 
 def _insist_on_a_broker_of_its_own() -> None:
@@ -66,7 +66,17 @@ def for_each(
     """`dispatch` sends the task once for each id that is due."""
 
     def register(function: _Function) -> _Function:
-        WORK.append(Work(_task(function, queue, limit_seconds), queue, due))
+        WORK.append(Work(_task(function, queue, limit_seconds), queue, lambda: [(number,) for number in due()]))
+        return function
+
+    return register
+
+
+def when(is_due: Callable[[], object], queue: Queue, limit_seconds: int) -> Callable[[_Function], _Function]:
+    """`dispatch` sends the task, which takes no id, while there is work for it."""
+
+    def register(function: _Function) -> _Function:
+        WORK.append(Work(_task(function, queue, limit_seconds), queue, lambda: [()] if is_due() else []))
         return function
 
     return register

@@ -7,17 +7,18 @@ from celery import Celery
 from django.db import Error as DatabaseFault
 from django.db import transaction
 
-from dashboard.background.app import WORK, app, broker_queue, every, for_each
+from dashboard.background.app import WORK, app, broker_queue, every, for_each, when
 from dashboard.base.disk import disk_fault_behind
 from dashboard.connections.writes import deliver_to_forge, due_forges
 from dashboard.hooks.sending import deliver_to_hook, due_hooks
 from dashboard.jobs.rebuilds import plan_due_rebuilds
 from dashboard.mail.outbox import deliver_due
+from dashboard.models.mail import Mail
 from dashboard.models.operations import Mark
 from dashboard.models.projects import Commit, Project
 from dashboard.operations.metric_totals import add_own_timings
 from dashboard.operations.retention.pruning import prune_as_set
-from dashboard.outbox.sending import TURN_SECONDS
+from dashboard.outbox.sending import TURN_SECONDS, due_among
 from dashboard.pipeline import claims, leases
 from dashboard.pipeline.polling import due_projects, poll_project
 from dashboard.pipeline.settle import settle
@@ -31,7 +32,7 @@ _MINUTE, _HOUR = 60, 3600
 @every(_TICK_SECONDS, "chores", _MINUTE)
 def dispatch() -> None:
     """A queue that still holds messages gets no more. What they miss stays due."""
-    due = [(work, ids) for work in WORK if (ids := list(work.due()))]
+    due = [(work, messages) for work in WORK if (messages := work.due())]
     if not due:
         return
     with app.connection_for_write() as connection:
@@ -39,9 +40,9 @@ def dispatch() -> None:
         busy = {
             work.queue for work, _ in due if channel.queue_declare(broker_queue(work.queue)).message_count
         }
-        for work, ids in due:
-            for number in ids if work.queue not in busy else ():
-                work.task.apply_async((number,), connection=connection, retry=False)
+        for work, messages in due:
+            for ids in messages if work.queue not in busy else ():
+                work.task.apply_async(ids, connection=connection, retry=False)
 
 
 @every(1, "chores", 5 * _MINUTE)
@@ -51,7 +52,7 @@ def tend_leases() -> None:
     claims.forget_absent_tools()
 
 
-@every(_TICK_SECONDS, "deliveries", _MINUTE)
+@when(claims.waiting_by_queue, "deliveries", _MINUTE)
 def wake_workers() -> None:
     """This is also how a lost wake-up is sent again: the rows say what is waiting."""
     for name, jobs in claims.waiting_by_queue().items():
@@ -108,7 +109,7 @@ def call_webhook(hook_id: int) -> None:
     deliver_to_hook(hook_id)
 
 
-@every(1, "deliveries", 10 * _MINUTE)
+@when(lambda: due_among(Mail.objects.all()).exists(), "deliveries", 10 * _MINUTE)
 def send_mail() -> None:
     """There is one mail server, so one task serves all projects."""
     deliver_due(TURN_SECONDS)

@@ -8,8 +8,8 @@ app.conf.update(task_always_eager=True, task_eager_propagates=True)
 
 def _run_due(function):
     (work,) = (work for work in WORK if work.task.name == f"boundwatch.{function.__name__}")
-    for number in work.due():
-        work.task.delay(number)
+    for ids in work.due():
+        work.task.delay(*ids)
 
 
 def write_to_forges():
@@ -33,4 +33,4 @@ def poll_projects():
 
 
 def send_mail():
-    app.tasks["boundwatch.send_mail"].delay()
+    _run_due(tasks.send_mail)
