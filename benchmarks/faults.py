@@ -4,7 +4,6 @@ python -m benchmarks.faults [SEED]
 """
 
 import contextlib
-import json
 import os
 import random
 import sys
@@ -108,12 +107,10 @@ def _run(
     runs = cluster.rows(
         "SELECT count(r.id) FROM dashboard_commit c LEFT JOIN dashboard_run r ON r.commit_id = c.id GROUP BY c.id"
     )
-    lines = map(json.loads, cluster.log("site").splitlines())
-    endings = Counter(line["job"] for line in lines if line["message"].endswith(": done"))
     return Trial(
         _outcome(cluster, [it.name for it in repositories]),
         Counter(count for (count,) in runs),
-        sum(count > 1 for count in endings.values()),
+        cluster.jobs_not_ended_once(),
         cluster.rows("SELECT sum(faults) FROM dashboard_job")[0][0],
         seconds,
     )

@@ -1,7 +1,8 @@
 """Take pull requests through their lives at a real Gitea, once in peace and once under outages and kills, and compare.
 
-python -m benchmarks.pull_requests [SEED [PULL_REQUESTS]]
+python -m benchmarks.pull_requests [SEED [PULL_REQUESTS]] [--hosts]
 
+With --hosts, the site is two web hosts and two background hosts, and the faults are the loss of each in turn.
 It needs the Gitea that .ci/test-tools installs.
 """
 
@@ -15,6 +16,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +25,7 @@ from benchmarks.fleet.backing import Postgres, Redis, until
 from benchmarks.fleet.cluster import Cluster, servers
 from benchmarks.fleet.contributors import Contributors, Step, script
 from benchmarks.fleet.gitea import REPOSITORY, GiteaServer
+from benchmarks.fleet.hosts import NAMES, Hosts
 from benchmarks.fleet.mailbox import Mailbox
 from benchmarks.fleet.repositories import compile_cubins
 from collectors.builds.toolkit import toolkit_folder
@@ -96,6 +99,8 @@ class Trial:
             "kills of serve alone": lambda: mishaps.kill_serve_alone(self.cluster, dice),
             "hangs of Gitea": self._hang_forge,
         }
+        if isinstance(self.cluster, Hosts):
+            kinds = {f"losses of {host}": partial(self.cluster.lose_host, host, 5) for host in NAMES}
         name = list(kinds)[self.mishaps.total() % len(kinds)]
         self.cluster.wait_until_ready()  # or two kills in a row would be one
         time.sleep(dice.uniform(0, 3))
@@ -135,7 +140,13 @@ def _comparable(comment: str) -> str:
     return re.sub(r"127\.0\.0\.1:\d+", "host", comment.partition("\n")[2])
 
 
-def run(rounds: list[list[Step]], dice: random.Random | None, postgres: Postgres, redis: Redis) -> Outcome:
+def run(
+    rounds: list[list[Step]],
+    dice: random.Random | None,
+    postgres: Postgres,
+    redis: Redis,
+    kind: type[Cluster] = Cluster,
+) -> Outcome:
     with contextlib.ExitStack() as stack:
         folder, forge_folder = (
             Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))) for _ in "12"
@@ -146,20 +157,23 @@ def run(rounds: list[list[Step]], dice: random.Random | None, postgres: Postgres
         mailbox = stack.enter_context(contextlib.closing(Mailbox(len(rounds[0]))))
         settings = {"BOUNDWATCH_EMAIL_URL": mailbox.url, "BOUNDWATCH_FORGE_TOKEN": forge.tokens["team"]}
         cluster = stack.enter_context(
-            contextlib.closing(Cluster(folder / "site", postgres, redis, 30, **settings))
+            contextlib.closing(kind(folder / "site", postgres, redis, 30, **settings))
         )
         trial = Trial(cluster, forge, mailbox, Contributors(folder / "origin", forge, compile_cubins()))
         started = time.monotonic()
         trial.begin()
         trial.play(rounds, dice)
         outcome, log = trial.outcome(), cluster.log("site")
+        if odd := cluster.jobs_not_ended_once():
+            raise SystemExit(f"{odd} jobs did not end exactly once.")
         arrivals = sum(map(len, mailbox.received.values()))
         print(
             f"{'under faults' if dice else 'undisturbed'}: {time.monotonic() - started:.0f} s; "
             f"{dict(trial.mishaps)}; {log.count('ForgeWrite queued')} writes and {log.count('Mail queued')} "
             f"mails had to be tried again; {dict(Counter(trial.people.states.values()))}; "
             f"{dict(Counter(state for state, _ in outcome.statuses.values()))}; "
-            f"{sum(map(len, outcome.comments.values()))} comments; {arrivals} mails arrived",
+            f"{sum(map(len, outcome.comments.values()))} comments; {arrivals} mails arrived; "
+            f"{cluster.jobs('done')} jobs, each ended once",
             flush=True,
         )
         return outcome
@@ -183,11 +197,11 @@ def faults_of(calm: Outcome, stormy: Outcome) -> list[str]:
     return faults
 
 
-def main(seed: int = 1, pulls: int = 50) -> None:
+def main(seed: int = 1, pulls: int = 50, kind: type[Cluster] = Cluster) -> None:
     rounds = script(pulls, random.Random(seed))
     print(f"Seed {seed}: {dict(Counter(step.verb for steps in rounds for step in steps))}", flush=True)
     with servers() as backing:
-        calm, stormy = (run(rounds, dice, *backing) for dice in (None, random.Random(seed)))
+        calm, stormy = (run(rounds, dice, *backing, kind) for dice in (None, random.Random(seed)))
     print(f"Load {os.getloadavg()[2]:.1f} on {os.cpu_count()} cores")
     faults = faults_of(calm, stormy)
     print(
@@ -197,4 +211,6 @@ def main(seed: int = 1, pulls: int = 50) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:3]))
+    numbers = [int(word) for word in sys.argv[1:] if word != "--hosts"]
+    seed, pulls = [*numbers, *(1, 50)[len(numbers) :]]
+    main(seed, pulls, Hosts if "--hosts" in sys.argv else Cluster)

@@ -26,8 +26,8 @@ class Use(NamedTuple):
     """Seconds of the clock, and of the processor."""
 
     wall: float
-    web: float  # the web server's one process, which can use one core at most
-    rest: float  # the git that it runs, the sweeper and PostgreSQL
+    web: float  # the web server's one process
+    rest: float  # the git that it runs, the background work and PostgreSQL
 
     def since(self, earlier: "Use") -> "Use":
         return Use(*(now - then for now, then in zip(self, earlier, strict=True)))
@@ -41,7 +41,7 @@ class Use(NamedTuple):
         return f"{1000 * self.web / count:.2f} ms in the web server and {1000 * self.rest / count:.2f} ms elsewhere"
 
 
-def _seconds(pid: int) -> tuple[float, float]:
+def processor_seconds(pid: int) -> tuple[float, float]:
     """Its own, and those of its children that have ended."""
     with contextlib.suppress(OSError):
         ticks = list(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
@@ -51,8 +51,8 @@ def _seconds(pid: int) -> tuple[float, float]:
 
 def _use(cluster: Cluster) -> Use:
     site = process_tree(cluster.site.pid)
-    every = sum(sum(_seconds(it.pid)) for it in site + process_tree(cluster.postgres.process.pid))
-    web = _seconds(site[2].pid)[0]  # under `serve` and gunicorn's arbiter
+    every = sum(sum(processor_seconds(it.pid)) for it in site + process_tree(cluster.postgres.process.pid))
+    web = processor_seconds(process_tree(site[1].pid)[1].pid)[0]  # under `serve` and gunicorn's arbiter
     return Use(time.monotonic(), web, every - web)
 
 

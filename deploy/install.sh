@@ -45,5 +45,6 @@ cupy_extra() {
 has_pip .venv/bin/python || make_venv
 extras=$(echo ${1:-} $(cupy_extra) | tr ' ' ,)
 echo "Installing into .venv. The first time takes a minute or two."
-.venv/bin/python -m pip install --quiet --disable-pip-version-check --editable ".${extras:+[$extras]}"
+.venv/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt \
+    --editable ".${extras:+[$extras]}"
 .venv/bin/python -m compileall -q boundwatch collectors workers dashboard compatibility manage.py

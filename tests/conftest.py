@@ -1,8 +1,10 @@
 import fcntl
+import os
+from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support import tools
+from tests.support import services, tools
 from tests.support.repository import Repository
 
 
@@ -19,6 +21,19 @@ def nvcc():
 @pytest.fixture(scope="session")
 def hipcc():
     return tools.program("hipcc", "Debian's hipcc")
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings():
+    """With BOUNDWATCH_TEST_POSTGRES, each test process has a server of its own."""
+    from django.conf import settings
+
+    if not os.environ.get("BOUNDWATCH_TEST_POSTGRES"):
+        yield
+        return
+    with services.postgres() as url:
+        settings.DATABASES["default"]["PORT"] = urlsplit(url).port
+        yield
 
 
 @pytest.fixture(autouse=True)

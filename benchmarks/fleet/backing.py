@@ -84,7 +84,7 @@ class Redis:
     def __init__(self) -> None:
         port = unused_port()
         self.url = f"redis://127.0.0.1:{port}/0"
-        self._process = subprocess.Popen(
+        self.process = subprocess.Popen(
             ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""], **_QUIET
         )
         until(self.flush, "Redis")
@@ -95,5 +95,5 @@ class Redis:
         return False
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
+        self.process.kill()
+        self.process.wait()

@@ -1,12 +1,14 @@
 """`boundwatch serve` and its workers, each a process of its own, as an operator starts them."""
 
 import contextlib
+import json
 import os
 import secrets
 import signal
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -47,14 +49,14 @@ class Cluster:
         self.workers: dict[str, subprocess.Popen[bytes]] = {}
         self._port, self._database = unused_port(), postgres.new_database()
         self._started: list[subprocess.Popen[bytes]] = []
-        self.url = f"http://127.0.0.1:{self._port}"
+        self.url, self.worker_token = f"http://127.0.0.1:{self._port}", secrets.token_hex(32)
         self._http = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
         self._shared = {
             name: value for name, value in os.environ.items() if not name.startswith("BOUNDWATCH_")
         }
         self._shared |= {
             "BOUNDWATCH_BROKER_URL": redis.url,
-            "BOUNDWATCH_WORKER_TOKEN": secrets.token_hex(32),
+            "BOUNDWATCH_WORKER_TOKEN": self.worker_token,
             "BOUNDWATCH_LOG_FORMAT": "json",
         }
         self._site_env = self._shared | {
@@ -67,6 +69,16 @@ class Cluster:
 
     def start_site(self) -> None:
         self.site = self._start("site", ["serve", "--no-worker", f"--port={self._port}"], self._site_env)
+
+    def jobs_not_ended_once(self) -> int:
+        """Those that measured a commit and have no run, or that the log says ended twice."""
+        lines = (json.loads(line) for line in self.log("site").splitlines() if line.startswith("{"))
+        endings = Counter(line["job"] for line in lines if line["message"].endswith(": done"))
+        with_no_run = self.rows(
+            "SELECT 1 FROM dashboard_job j LEFT JOIN dashboard_run r ON r.job_id = j.id "
+            "WHERE j.task = 'measure' AND j.state = 'done' AND r.id IS NULL"
+        )
+        return sum(count > 1 for count in endings.values()) + len(with_no_run)
 
     def start_worker(self, name: str) -> None:
         env = self._shared | {"BOUNDWATCH_HOME": str(self.folder / name)}
@@ -84,10 +96,15 @@ class Cluster:
 
         until(is_ready, "the site and its workers")
 
+    def site_processes(self) -> dict[str, "subprocess.Popen[bytes]"]:
+        return {"site": self.site}
+
     def insist_on_life(self) -> None:
-        for name, process in {"site": self.site, **self.workers}.items():
+        for name, process in (self.site_processes() | self.workers).items():
             if process.poll() is not None:
-                raise RuntimeError(f"{name} ended by itself:\n{self.log(name)[-3000:]}")
+                raise RuntimeError(
+                    f"{name} ended by itself:\n{self.log(name if name in self.workers else 'site')[-3000:]}"
+                )
 
     def track(self, repository: Path | str, *options: str) -> None:
         self.command("track", str(repository), "--public", *options)

@@ -1,4 +1,4 @@
-"""The site's own web server, with a few more routes that stand in for a forge, the sweeper and a restart."""
+"""The site's own web server, with a few more routes that stand in for a forge, polling and a restart."""
 
 import sys
 from collections.abc import Iterable

@@ -48,7 +48,7 @@ def _insist_on_a_broker_of_its_own() -> None:
 
 _insist_on_a_broker_of_its_own()
 app = make_app("BOUNDWATCH_SITE_BROKER_URL", "site-broker")
-app.conf.update(beat_schedule={}, worker_prefetch_multiplier=4)
+app.conf.update(beat_schedule={}, task_routes={}, worker_prefetch_multiplier=4)
 WORK: list[Work] = []
 
 _faults: dict[
@@ -66,7 +66,9 @@ def for_each(
     """`dispatch` sends the task once for each id that is due."""
 
     def register(function: _Function) -> _Function:
-        WORK.append(Work(_task(function, queue, limit_seconds), queue, lambda: [(number,) for number in due()]))
+        WORK.append(
+            Work(_task(function, queue, limit_seconds), queue, lambda: [(number,) for number in due()])
+        )
         return function
 
     return register
@@ -87,7 +89,7 @@ def every(seconds: float, queue: Queue, limit_seconds: int) -> Callable[[_Functi
 
     def register(function: _Function) -> _Function:
         name = _task(function, queue, limit_seconds).name
-        options = {"queue": broker_queue(queue), "expires": max(seconds, 5)}
+        options = {"expires": max(seconds, 5)}
         app.conf.beat_schedule[name] = {"task": name, "schedule": seconds, "options": options}
         return function
 
@@ -119,10 +121,10 @@ def _task(function: Callable[..., None], queue: Queue, limit_seconds: int) -> An
             if _faults.pop((name, ids), None):
                 logger.info("The task %s works again.", name, extra={"chore": name})
 
+    app.conf.task_routes[f"boundwatch.{name}"] = {"queue": broker_queue(queue)}
     return app.task(
         run,
         name=f"boundwatch.{name}",
-        queue=broker_queue(queue),
         soft_time_limit=limit_seconds,
         time_limit=limit_seconds + _GRACE_SECONDS,
         shared=False,

@@ -53,6 +53,6 @@ def _why_not(mail: Mail) -> str:
 
 
 def _queue(mails: list[Mail]) -> None:
-    """Oldest first, so that the sweeper never finds a later one without it."""
+    """Oldest first, so that the sender never finds a later one without it."""
     for mail in sorted(mails, key=lambda it: it.pk):
         unsent_mail().filter(pk=mail.pk).update(**sooner())

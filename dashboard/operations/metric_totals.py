@@ -39,7 +39,9 @@ def add_own_timings() -> None:
 
 
 def total_timings() -> Iterator[Metric]:
-    samples: list[tuple[Any, ...]] = [(*json.loads(key), value) for key, value in MetricTotal.objects.values_list("sample", "value")]
+    samples: list[tuple[Any, ...]] = [
+        (*json.loads(key), value) for key, value in MetricTotal.objects.values_list("sample", "value")
+    ]
     samples.sort(key=lambda sample: _place(*sample[:2]))
     for family in (family for histogram in HISTOGRAMS for family in histogram.describe()):
         for name, labels, value in samples:

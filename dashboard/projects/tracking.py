@@ -89,7 +89,7 @@ def track(request: Tracking) -> tuple[Project, Synced]:
 
 
 def add_project(request: Tracking, config_text: str = "") -> Project:
-    """It only asks whether the repository is there, and leaves the first fetch, which can be long, to the sweeper."""
+    """It only asks whether the repository is there, and leaves the first fetch, which can be long, to polling."""
     project = _project_for(request, name_field="the field Name")
     if project.pk:
         raise ConfigError(f'There is a project "{project}" already. Choose another name.')

@@ -3,6 +3,32 @@ name: boundwatch
 
 x-broker: &broker redis://:${REDIS_PASSWORD:?run new-env.sh}@redis:6379/0
 
+x-site: &site
+  image: boundwatch-site
+  pull_policy: build
+  build: {context: ../.., dockerfile: deploy/images/site.Dockerfile}
+  restart: unless-stopped
+  env_file:
+    - {path: site.env, required: false} # mail, single sign-on and other settings
+  environment:
+    BOUNDWATCH_URL: https://${BOUNDWATCH_HOST:?run new-env.sh}
+    BOUNDWATCH_HOSTS: site
+    BOUNDWATCH_PROXIES: "1"
+    BOUNDWATCH_DATABASE_URL: postgres://boundwatch:${POSTGRES_PASSWORD:?run new-env.sh}@postgres:5432/boundwatch
+    BOUNDWATCH_BROKER_URL: *broker
+    BOUNDWATCH_SITE_BROKER_URL: redis://site-redis:6379/0
+    BOUNDWATCH_SECRET_KEY: ${BOUNDWATCH_SECRET_KEY:?run new-env.sh}
+    BOUNDWATCH_ENCRYPTION_KEY: ${BOUNDWATCH_ENCRYPTION_KEY:?run new-env.sh}
+    BOUNDWATCH_WORKER_TOKEN: ${BOUNDWATCH_WORKER_TOKEN:?run new-env.sh}
+  volumes: [site:/var/lib/boundwatch]
+  cap_drop: [ALL]
+  security_opt: [no-new-privileges]
+  stop_grace_period: 30s
+  depends_on:
+    postgres: {condition: service_healthy}
+    redis: {condition: service_healthy}
+    site-redis: {condition: service_started}
+
 x-worker: &worker
   restart: unless-stopped
   environment:
@@ -34,29 +60,24 @@ services:
     networks: [front]
 
   site:
-    image: boundwatch-site
-    pull_policy: build
-    build: {context: ../.., dockerfile: deploy/images/site.Dockerfile}
-    restart: unless-stopped
-    env_file:
-      - {path: site.env, required: false} # mail, single sign-on and other settings
-    environment:
-      BOUNDWATCH_URL: https://${BOUNDWATCH_HOST:?run new-env.sh}
-      BOUNDWATCH_HOSTS: site
-      BOUNDWATCH_PROXIES: "1"
-      BOUNDWATCH_DATABASE_URL: postgres://boundwatch:${POSTGRES_PASSWORD:?run new-env.sh}@postgres:5432/boundwatch
-      BOUNDWATCH_BROKER_URL: *broker
-      BOUNDWATCH_SECRET_KEY: ${BOUNDWATCH_SECRET_KEY:?run new-env.sh}
-      BOUNDWATCH_ENCRYPTION_KEY: ${BOUNDWATCH_ENCRYPTION_KEY:?run new-env.sh}
-      BOUNDWATCH_WORKER_TOKEN: ${BOUNDWATCH_WORKER_TOKEN:?run new-env.sh}
-    volumes: [site:/var/lib/boundwatch]
-    cap_drop: [ALL]
-    security_opt: [no-new-privileges]
-    stop_grace_period: 30s
+    <<: *site
+    command: [boundwatch, web, --host, 0.0.0.0, --port, "8000", --production]
+    deploy: {replicas: "${WEB_REPLICAS:-2}"}
     networks: [front, database, workers]
-    depends_on:
-      postgres: {condition: service_healthy}
-      redis: {condition: service_healthy}
+
+  background:
+    <<: *site
+    command: [boundwatch, background, --production]
+    deploy: {replicas: "${BACKGROUND_REPLICAS:-2}"}
+    healthcheck: {disable: true} # the image's asks a web server
+    networks: [database, workers]
+
+  # The site's own tasks. No worker is on its network.
+  site-redis:
+    image: docker.io/library/redis:7
+    restart: unless-stopped
+    command: [redis-server, --save, ""]
+    networks: [database]
 
   postgres:
     image: docker.io/library/postgres:17

@@ -11,7 +11,7 @@ DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
 rm -rf /var/lib/apt/lists/*
 
 python3 -m venv /opt/boundwatch
-/opt/boundwatch/bin/pip install --no-cache-dir "$source${extras:+[$extras]}"
+/opt/boundwatch/bin/pip install --no-cache-dir --constraint "$source/constraints.txt" "$source${extras:+[$extras]}"
 
 groupadd --gid 10001 boundwatch
 useradd --uid 10001 --gid 10001 --home-dir /var/lib/boundwatch --no-create-home boundwatch

@@ -2,7 +2,7 @@ import pytest
 
 from collectors.errors import BoundwatchError
 from dashboard.models import Job, Project
-from dashboard.pipeline.branch_sync import poll
+from dashboard.pipeline.polling import poll_project
 from dashboard.projects.tracking import Tracking, track
 from tests.dashboard.conftest import CONFIG
 from tests.support.repository import Repository
@@ -37,13 +37,13 @@ def test_polling_finds_every_new_commit_and_stays_on_its_branch(history):
     new = [history.repo.commit() for _ in range(3)]
     history.repo.git("switch", "--create", "side")
     history.repo.commit(subject="Elsewhere")
-    poll(history.project)
+    poll_project(history.project)
     assert tracked(history) == [*reversed(new), history.shas[0]]
 
 
 def test_a_repository_that_goes_away_is_shown_and_loses_nothing(history):
     history.grow(1).repo.path.rename(history.repo.path.with_name("moved"))
-    poll(history.project)
+    poll_project(history.project)
     assert Project.objects.get().fetch_error.startswith("Cannot fetch")
     assert tracked(history) == history.shas
 
@@ -51,7 +51,7 @@ def test_a_repository_that_goes_away_is_shown_and_loses_nothing(history):
 def test_one_commit_can_be_tracked_alone(history):
     history.grow(3, commits=["HEAD~1"])
     history.repo.commit()
-    poll(history.project)
+    poll_project(history.project)
     assert [commit.sha for commit in history.project.commits.all()] == [history.shas[1]]
 
 

@@ -39,6 +39,8 @@ def test_compose_opens_only_the_proxy_and_keeps_workers_from_the_database(tmp_pa
         settings = worker_settings(worker["command"], image(name)[0] | worker["environment"], monkeypatch)
         assert (settings["gpu"], settings["require_sandbox"]) == ("0", True)
         assert settings["token"] == services["site"]["environment"]["BOUNDWATCH_WORKER_TOKEN"]
+        assert not set(worker["networks"]) & set(services["site-redis"]["networks"])
+    assert [services[role]["deploy"]["replicas"] for role in ("site", "background")] == [2, 2]
     cuda = services["worker-cuda"]
     assert (cuda["entrypoint"], set(cuda["cap_add"]), cuda["user"]) == (START, START_RIGHTS, "0:10001")
 
@@ -84,6 +86,7 @@ def test_the_chart_gives_each_worker_one_gpu_and_none_of_the_sites_keys(tmp_path
         for it in documents
         if it["kind"] == "Deployment"
     }
+    (background,) = pods.pop("bw-background")["containers"]
     (site,), workers = (
         pods.pop("bw-site")["containers"],
         {name: it["containers"][0] for name, it in pods.items()},
@@ -93,6 +96,7 @@ def test_the_chart_gives_each_worker_one_gpu_and_none_of_the_sites_keys(tmp_path
         "BOUNDWATCH_HOSTS": "bw-site",
         "BOUNDWATCH_PROXIES": "1",
     }
+    assert (site["args"][1], background["args"][1], background["env"]) == ("web", "background", site["env"])
     assert {name: it["resources"]["limits"] for name, it in workers.items()} == {
         "bw-worker-cuda": {"memory": "16Gi", "nvidia.com/gpu": 1},
         "bw-worker-amd": {"memory": "16Gi", "amd.com/gpu": 1},

@@ -41,8 +41,8 @@ def test_a_node_joins_the_production_site_through_tls_and_measures_a_commit(tmp_
     compose = compose_services(tmp_path / "compose", host="localhost")
     port, site_port, redis_port = free_port(), free_port(), free_port()
     url = f"https://localhost:{port}"
-    site_env, serve, health_check = image("site")
-    serve = [{"0.0.0.0": "127.0.0.1", "8000": site_port}.get(word, word) for word in serve]
+    site_env, _, health_check = image("site")
+    web = [{"0.0.0.0": "127.0.0.1", "8000": site_port}.get(word, word) for word in compose["site"]["command"]]
     health_check = [sys.executable, *(it.replace(":8000", f":{site_port}") for it in health_check[1:])]
     proxy_env = compose["proxy"]["environment"] | {
         "XDG_DATA_HOME": str(tmp_path),
@@ -57,6 +57,7 @@ def test_a_node_joins_the_production_site_through_tls_and_measures_a_commit(tmp_
             "BOUNDWATCH_HOME": str(tmp_path / "site"),
             "BOUNDWATCH_URL": url,
             "BOUNDWATCH_DATABASE_URL": stack.enter_context(services.postgres()),
+            "BOUNDWATCH_SITE_BROKER_URL": stack.enter_context(services.redis()),
             "BOUNDWATCH_BROKER_URL": site_env["BOUNDWATCH_BROKER_URL"].replace(
                 "redis:6379", f"127.0.0.1:{redis_port}"
             ),
@@ -67,7 +68,9 @@ def test_a_node_joins_the_production_site_through_tls_and_measures_a_commit(tmp_
         wait_for(lambda: is_listening(redis_port))
         ping, *words = redis["healthcheck"]["test"][1:]
         assert output(ping, "-p", redis_port, *words, env=redis["environment"]) == "PONG\n"
-        site = stack.enter_context(running([*COMMAND, *serve[1:]], site_env, tmp_path))
+        site = stack.enter_context(running([*COMMAND, *web[1:]], site_env, tmp_path))
+        other_host = site_env | {"BOUNDWATCH_HOME": str(tmp_path / "background")}
+        stack.enter_context(running([*COMMAND, *compose["background"]["command"][1:]], other_host, tmp_path))
         config = proxy_config(proxy_env, port, site_port, tmp_path)
         stack.enter_context(running([tool("caddy"), "run", "--config", config], proxy_env, tmp_path))
         wait_for(lambda: site.poll() is not None or attempt(*health_check).returncode == 0, 60)

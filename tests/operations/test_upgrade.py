@@ -64,7 +64,7 @@ def go_on(site, release, origin):
     assert not any(PASSWORD in text for text in pages.values())
 
     (alarm, _), (_, answered) = query(site, 'SELECT message_id, "references" FROM dashboard_mail ORDER BY id')
-    assert answered in (alarm, "")  # the first release kept no thread
+    assert alarm and answered == ("" if release.name.startswith("0002") else alarm)  # that one kept no thread
     assert PASSWORD not in str(query(site, "SELECT * FROM dashboard_project"))
     assert shell(site, "print(Project.objects.get(slug='kernels').credentials)") == f"reader:{PASSWORD}"
 

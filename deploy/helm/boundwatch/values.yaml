@@ -3,7 +3,7 @@ host: ""
 
 # A Secret of your own with these keys. Required. The site gets all of its keys as variables.
 #   BOUNDWATCH_DATABASE_URL, BOUNDWATCH_BROKER_URL, BOUNDWATCH_SECRET_KEY, BOUNDWATCH_ENCRYPTION_KEY,
-#   and, for the workers of this chart, BOUNDWATCH_WORKER_TOKEN
+#   and, for the workers of this chart, BOUNDWATCH_WORKER_TOKEN. BOUNDWATCH_SITE_BROKER_URL is optional.
 secret: ""
 
 images:
@@ -13,13 +13,21 @@ images:
   tag: ""
   pullSecrets: []
 
+# The web pods. The background pods take its env and storage too.
 site:
+  replicas: 2
   # How many proxies stand in front of it, the ingress among them.
   proxies: 1
   env: {}
-  # For the git mirrors.
+  # For each pod's git mirrors.
   storage: 50Gi
   storageClass: ""
+  resources:
+    requests: {cpu: "1", memory: 1Gi}
+    limits: {memory: 8Gi}
+
+background:
+  replicas: 2
   resources:
     requests: {cpu: "1", memory: 1Gi}
     limits: {memory: 8Gi}

@@ -1,13 +1,14 @@
 {{- $name := printf "%s-site" (include "boundwatch.name" .) }}
-{{- $labels := include "boundwatch.labels" (list . "site") }}
+{{- range $role := list "site" "background" }}
+{{- $labels := include "boundwatch.labels" (list $ $role) }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: {{ $name }}
+  name: {{ include "boundwatch.name" $ }}-{{ $role }}
   labels: {{- $labels | nindent 4 }}
 spec:
-  # One at a time: it migrates the database, and owns the git mirrors.
-  replicas: 1
+  replicas: {{ (get $.Values $role).replicas }}
+  # A new release migrates the database, which the old one must then not use.
   strategy: {type: Recreate}
   selector:
     matchLabels: {{- $labels | nindent 6 }}
@@ -15,17 +16,21 @@ spec:
     metadata:
       labels: {{- $labels | nindent 8 }}
     spec:
-      {{- include "boundwatch.pod" (list . "RuntimeDefault") | nindent 6 }}
+      {{- include "boundwatch.pod" (list $ "RuntimeDefault") | nindent 6 }}
       containers:
-        - name: site
-          image: {{ include "boundwatch.image" (list . "site") }}
+        - name: {{ $role }}
+          image: {{ include "boundwatch.image" (list $ "site") }}
           envFrom:
-            - secretRef: {name: {{ include "boundwatch.secret" . | quote }}}
+            - secretRef: {name: {{ include "boundwatch.secret" $ | quote }}}
           env:
-            {{- $own := dict "BOUNDWATCH_URL" (printf "https://%s" (include "boundwatch.host" .)) }}
+            {{- $own := dict "BOUNDWATCH_URL" (printf "https://%s" (include "boundwatch.host" $)) }}
             {{- $_ := set $own "BOUNDWATCH_HOSTS" $name }}
-            {{- $_ := set $own "BOUNDWATCH_PROXIES" .Values.site.proxies }}
-            {{- include "boundwatch.env" (mergeOverwrite $own .Values.site.env) | trim | nindent 12 }}
+            {{- $_ := set $own "BOUNDWATCH_PROXIES" $.Values.site.proxies }}
+            {{- include "boundwatch.env" (mergeOverwrite $own $.Values.site.env) | trim | nindent 12 }}
+          {{- if eq $role "background" }}
+          args: [boundwatch, background, --production]
+          {{- else }}
+          args: [boundwatch, web, --host, 0.0.0.0, --port, "8000", --production]
           ports:
             - {name: http, containerPort: 8000}
           startupProbe:
@@ -37,7 +42,8 @@ spec:
             timeoutSeconds: 5
           livenessProbe:
             tcpSocket: {port: http} # a restart would not bring back a database
-          resources: {{- toYaml .Values.site.resources | nindent 12 }}
+          {{- end }}
+          resources: {{- toYaml (get $.Values $role).resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -47,25 +53,21 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: home
-          persistentVolumeClaim: {claimName: {{ $name }}}
+          # Only git mirrors, which a new pod fetches again.
+          ephemeral:
+            volumeClaimTemplate:
+              spec:
+                accessModes: [ReadWriteOnce]
+                {{- with $.Values.site.storageClass }}
+                storageClassName: {{ . | quote }}
+                {{- end }}
+                resources:
+                  requests: {storage: {{ $.Values.site.storage | quote }}}
         - name: tmp
           emptyDir: {}
 ---
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: {{ $name }}
-  labels: {{- $labels | nindent 4 }}
-  annotations:
-    helm.sh/resource-policy: keep
-spec:
-  accessModes: [ReadWriteOnce]
-  {{- with .Values.site.storageClass }}
-  storageClassName: {{ . | quote }}
-  {{- end }}
-  resources:
-    requests: {storage: {{ .Values.site.storage | quote }}}
----
+{{- end }}
+{{- $labels := include "boundwatch.labels" (list . "site") }}
 apiVersion: v1
 kind: Service
 metadata:
