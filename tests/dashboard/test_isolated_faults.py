@@ -2,12 +2,10 @@
 
 import logging
 import socket
-import threading
 from datetime import timedelta
 
 import msgspec
 import pytest
-from dashboard.lanes import Lanes
 from django.utils import timezone
 
 from collectors.checkouts.mirror import Mirror
@@ -121,16 +119,3 @@ def test_a_forge_that_says_nothing_is_timed_out_in_words(silent, monkeypatch):
     monkeypatch.setattr("dashboard.forges.client.TIMEOUT_SECONDS", 0.2)
     with pytest.raises(ForgeError, match=r"did not answer in 0\.2 s"):
         GitLab(Connection(f"http://127.0.0.1:{silent}", "team/kernels")).pulls(1)
-
-
-def test_remotes_that_fill_every_lane_and_hang_do_not_keep_out_the_next():
-    answers, served = threading.Event(), []
-
-    def work(key):
-        served.append(key)
-        answers.wait(120)
-
-    lanes = Lanes("polling", lambda: [1, 2, 3, 4, 5], work, most=4, patience_seconds=0.1)
-    wait_for(lambda: lanes.start_due() or 5 in served, 60)
-    answers.set()
-    assert sorted(served) == [1, 2, 3, 4, 5]

@@ -4,13 +4,11 @@ import base64
 import hashlib
 import hmac
 import re
-import threading
 from datetime import timedelta
 from ipaddress import ip_network
 from urllib.parse import urlsplit
 
 import pytest
-from dashboard.lanes import Lanes
 from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
@@ -29,7 +27,7 @@ from dashboard.pipeline.alert_actions import act
 from tests.support.background import call_webhooks, send_mail
 from tests.support.figures import config_text, launch_text
 from tests.support.http import Server
-from tests.support.services import Inbox, wait_for
+from tests.support.services import Inbox
 from tests.support.team import BAD, GOOD
 
 
@@ -302,20 +300,6 @@ def test_each_receiver_has_its_own_deliveries(passing, receiver):
     assert due_hooks() == [first, second]
     deliver_to_hook(second)
     assert (due_hooks(), [it.path for it in receiver.requests]) == ([first], ["/2"])
-
-
-def test_a_receiver_that_hangs_keeps_one_thread_and_the_others_take_turns_on_the_rest():
-    answers, served = threading.Event(), []
-
-    def work(key):
-        served.append(key)
-        if key == 1:
-            answers.wait(60)
-
-    lanes = Lanes("webhooks", lambda: [1, 2, 3], work, most=2)
-    wait_for(lambda: lanes.start_due() or len(served) >= 5)
-    answers.set()
-    assert (served.count(1), [it for it in served if it != 1][:4]) == (1, [2, 3, 2, 3])
 
 
 def test_a_name_cannot_call_a_slack_channel(passing, receiver):

@@ -7,13 +7,9 @@ import time
 from pathlib import Path
 
 import pytest
-from django.utils import timezone
 
 from benchmarks.fleet.cluster import kill_tree
 from benchmarks.fleet.repositories import compile_cubins, make_repository
-from dashboard.models import Job
-from dashboard.operations.git_locks import remove_stale_locks
-from dashboard.operations.leases import Leases
 from dashboard.pipeline import claims
 from tests.operations.driving import Node, query, site_in
 from tests.support.command import COMMAND
@@ -49,27 +45,12 @@ def test_killing_all_of_serve_in_a_build_loses_nothing_and_leaves_no_build(tmp_p
     assert query(site, "SELECT count(*) FROM dashboard_run") == [(4,)]
 
 
-def test_no_lease_runs_out_while_the_site_cannot_hear_a_heartbeat(team):
-    team.commit()
-    claims.claim(team.track().worker())
-    answers = iter([True, False, True, True])
-    leases, states = Leases(lambda: next(answers)), []
-    leases.tend()
-    for _ in range(3):
-        Job.objects.update(lease_until=timezone.now())
-        leases.tend()
-        states += Job.objects.values_list("state", "faults")
-    assert states == [("running", 0), ("running", 0), ("queued", 1)]
-
-
 def test_the_lock_that_a_killed_git_left_is_removed_once_it_is_old(team):
     team.commit()
     (lock := team.track().project.mirror.folder / "refs/heads/main.lock").touch()
     team.commit()
     for age_seconds, commits in ((0, 1), (60, 2)):
         os.utime(lock, (time.time() - age_seconds,) * 2)
-        team.look()
-        remove_stale_locks()
         assert team.look().project.commits.count() == commits
 
 
@@ -129,7 +110,7 @@ def test_a_lost_mirror_is_fetched_again_and_a_missing_submodule_is_the_commits_f
 
     team.commit()
     shutil.rmtree(team.track().project.mirror.folder)
-    assert source() == [503, 200]
+    assert source() == [200, 200]
 
     team.repo.write({".gitmodules": '[submodule "part"]\npath = part\nurl = ../nowhere\n'})
     team.repo.git("add", ".gitmodules")

@@ -54,7 +54,7 @@ _MAX_STEPS = 12
 GUARD_PREFIX = "_ZGV"
 _MAX_WRITES = 6
 _MAX_CELLS = 64
-_MAX_TARGET_DEPTH = 24
+_MAX_TARGET_DEPTH, _MAX_TARGETS = 24, 64
 
 
 class Storage:
@@ -123,7 +123,7 @@ class Storage:
     def load(self, state: State, pointer: Number, size: int | None) -> Value:
         if isinstance(pointer, Address):
             return self._load(state, pointer, size)
-        if isinstance(pointer, Term) and pointer.op == "?" and pointer.depth < _MAX_TARGET_DEPTH:
+        if isinstance(pointer, Term) and _is_small_choice(pointer):
             condition, yes, no = pointer.operands
             if isinstance(yes, int) or isinstance(no, int):  # a null pointer is not followed
                 return self.load(state, no if isinstance(yes, int) else yes, size)
@@ -133,7 +133,7 @@ class Storage:
         return unknown(pointer, *self.behind(state, [pointer]))
 
     def store(self, state: State, pointer: Number, value: Value, size: int | None, when: Number = 1) -> None:
-        if isinstance(pointer, Term) and pointer.op == "?" and pointer.depth < _MAX_TARGET_DEPTH:
+        if isinstance(pointer, Term) and _is_small_choice(pointer):
             condition, yes, no = pointer.operands
             self.store(state, yes, value, size, choice(condition, when, 0))
             self.store(state, no, value, size, choice(condition, 0, when))
@@ -268,7 +268,7 @@ class Storage:
     def _each(self, pointer: Number, change: Callable[[Address], Number]) -> Number:
         if isinstance(pointer, Address):
             return change(pointer)
-        if isinstance(pointer, Term) and pointer.op == "?" and pointer.depth < _MAX_TARGET_DEPTH:
+        if isinstance(pointer, Term) and _is_small_choice(pointer):
             condition, yes, no = pointer.operands
             return choice(condition, self._each(yes, change), self._each(no, change))
         if address := self._given(pointer):
@@ -468,3 +468,16 @@ class Storage:
         for holder in filter(None, holders):
             is_exact = holder is holders[0] and not is_whole
             self.stores.setdefault(holder, set()).add(stored if is_exact else stored._replace(value=None))
+
+
+def _is_small_choice(pointer: Term) -> bool:
+    return pointer.op == "?" and pointer.depth < _MAX_TARGET_DEPTH and _ways_through(pointer) <= _MAX_TARGETS
+
+
+def _ways_through(value: Number) -> int:
+    """Choices share their parts, so a walk down a linked list can double this at each step."""
+    if not isinstance(value, Term) or value.op != "?":
+        return 1
+    if "ways" not in value.facts:
+        value.facts["ways"] = sum(map(_ways_through, value.operands[1:]))
+    return cast(int, value.facts["ways"])
