@@ -4,12 +4,12 @@ import logging
 import socket
 from datetime import timedelta
 
-import msgspec
 import pytest
 from django.utils import timezone
 
 from collectors.checkouts.mirror import Mirror
 from collectors.errors import GitError
+from dashboard.background.app import app
 from dashboard.connections.writes import awake
 from dashboard.forges.client import PAGE_SIZE, Connection, ForgeError
 from dashboard.forges.gitlab import GitLab
@@ -70,13 +70,15 @@ def test_a_row_that_cannot_even_be_read_does_not_stop_the_rows_behind_it(green, 
     assert "missing required field" in ForgeWrite.objects.get(pk=damaged.pk).note
 
 
-def test_a_project_that_cannot_be_settled_does_not_stop_the_next(green, lab):
+def test_a_project_that_cannot_be_settled_does_not_stop_the_next(green, lab, monkeypatch, caplog):
+    monkeypatch.setattr(app.conf, "task_eager_propagates", False)
+    monkeypatch.setattr("dashboard.background.app._faults", {})
     green.project.forge.writes.update(content={})
     (other := Team(Repository(green.repo.path.with_name("other")))).commit()
     other.track()
     Commit.objects.update(is_unsettled=True)
-    with pytest.raises(msgspec.ValidationError):
-        settle_projects()
+    settle_projects()
+    assert "The task settle_project failed, and will be tried again. ValidationError" in caplog.text
     assert [it.project for it in Commit.objects.filter(is_unsettled=True)] == [green.project]
 
 

@@ -40,7 +40,9 @@ def test_the_apis_schemas_read_what_its_functions_return(history, stranger, clie
     commit = public.CommitDetailOut.from_orm(public.get_commit(stranger, slug, history.shas[1][:8]))
     assert (commit.status, commit.errors, commit.findings[0].rule) == ("fail", [], "registers")
     answer = client.get(f"/api/v1/projects/{slug}/commits/{commit.sha}").json()
-    assert [it.model_dump() for it in commit.findings] == answer["findings"]
+    assert [it.model_dump() for it in commit.findings] == [
+        {name: finding[name] for name in public.FindingOut.model_fields} for finding in answer["findings"]
+    ]
 
     commits = public.list_commits(stranger, slug=slug, **page)
     assert (commits["count"], [public.CommitOut.from_orm(it).sha for it in commits["items"]]) == (

@@ -28,6 +28,8 @@ from tests.support.forges import GitLab
 from tests.support.populated import LOOPBACK, Populated
 from workers.protocol import ATTEMPT_HEADER, Upload, encode_upload, pack
 
+_BOOKKEEPING = re.compile('SET "used_at"|INTO dashboard_metrictotal')
+
 PUBLIC, PRIVATE, MISSING = "open", "skunkworks", "vapourware"
 PASSWORD = "correct horse battery"
 
@@ -141,7 +143,7 @@ class Rehearsal:
             queries.append(sql)
             if sql.startswith("ROLLBACK"):  # the view has taken back its own
                 effects.clear()
-            elif sql.startswith(("INSERT", "UPDATE", "DELETE")) and 'SET "used_at"' not in sql:
+            elif sql.startswith(("INSERT", "UPDATE", "DELETE")) and not _BOOKKEEPING.search(sql):
                 effects.append(sql[:60])
             return result
 
