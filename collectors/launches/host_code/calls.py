@@ -144,7 +144,9 @@ class Calls:
             # As std::call_once does, it may run a function whose address has been taken.
             runs_asker = any(it in program.askers and it not in events.entered for it in events.exposed)
             kept = [it for it in storage.shared if it.object in state.memory and it not in reached]
-            storage.havoc(state, kept, "a closure that queries the device" if runs_asker else None)
+            closures = [it for it in kept if runs_asker and it.object.kind != "given"]
+            storage.havoc(state, closures, "a closure that queries the device")
+            storage.havoc(state, [it for it in kept if it not in closures], None)
             if not has_body:
                 storage.shared.update(dict.fromkeys(it for it in reached if it.object.kind == "local"))
         if has_body:

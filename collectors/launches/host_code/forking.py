@@ -19,7 +19,7 @@ from collectors.processes import end_with_parent
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
-_MAX_PROCESSES = 16
+_MAX_PROCESSES = 8  # each comes to hold about 100 MB of its own
 _NUMBER = struct.Struct("<I")
 
 

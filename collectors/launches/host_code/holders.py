@@ -48,4 +48,11 @@ def held(stores: set[Stored], are_all_seen: bool) -> Held | None:
             it.value for it in stores if it.is_from_device
         }
     value = values.pop() if are_all_seen and len(values) == 1 and len(owners) == 1 else None
-    return Held(value, is_from_device, owners.pop()) if is_from_device or value is not None else None
+    owners = {it.owner for it in stores if it.is_from_device} or owners
+    owner = owners.pop() if len(owners) == 1 else None
+    return Held(value, is_from_device, owner) if is_from_device or value is not None else None
+
+
+def may_be_one_struct(owner: str | None, other: str | None) -> bool:
+    """An owner that starts with a dot is only the field that holds the struct."""
+    return not owner or not other or owner.startswith(".") or other.startswith(".") or owner == other

@@ -18,11 +18,12 @@ from collectors.launches.host_code.queries import Queries
 from collectors.launches.host_code.state import State
 from collectors.launches.host_code.storage import Statics, Storage
 from collectors.launches.host_code.symbols import is_costly
-from collectors.launches.host_code.terms import Number, Symbol, Term, leaves, symbols_of
+from collectors.launches.host_code.terms import Number, Symbol, Term, bytes_of_terms, leaves, symbols_of
 from collectors.launches.host_code.values import Address, Name, Record, Value, addresses_in, numbers_in
 
 MAX_STEPS = 2_000_000  # statements, for each function from which we start
 MAX_DEPTH = 200
+MAX_BYTES = 400_000_000
 _MAX_HELPER_DEPTH = 10  # of functions that neither launch nor query, such as dim3's constructor
 _MAX_REPEATS = 2
 _MAX_HELPER_LINES = 400
@@ -46,6 +47,7 @@ class Interpreter:
         self.stack: list[Frame] = []
         self._is_wanted: Callable[[Name, bool], bool] = lambda *_: True
         self._steps, self._most_steps = 0, MAX_STEPS
+        self._most_bytes = bytes_of_terms() + MAX_BYTES
         self._results: dict[Hashable, Value] = {}
         self._undecided: dict[Name, str] = {}
         self._free_steps = 0  # of results that are remembered, and so cost a loop nothing
@@ -121,9 +123,13 @@ class Interpreter:
         state.path, state.memory = trial.path, trial.memory
         return result
 
+    @property
+    def is_out_of_room(self) -> bool:
+        return bytes_of_terms() > self._most_bytes
+
     def spend(self, steps: int) -> None:
         self._steps += steps
-        if self._steps > self._most_steps:
+        if self._steps > self._most_steps or self.is_out_of_room:
             raise TooLarge
 
     def tally(self) -> Tally:

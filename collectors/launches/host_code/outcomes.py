@@ -16,7 +16,7 @@ from collectors.launches.host_code.errors import TooLarge
 from collectors.launches.host_code.events import AttributeSet, Launched, Shape
 from collectors.launches.host_code.holders import Holder, Stores
 from collectors.launches.host_code.input_limits import limits_of
-from collectors.launches.host_code.interpreter import MAX_DEPTH, MAX_STEPS, Interpreter
+from collectors.launches.host_code.interpreter import MAX_BYTES, MAX_DEPTH, MAX_STEPS, Interpreter
 from collectors.launches.host_code.paths import Path, common_start, merge_ways
 from collectors.launches.host_code.program import WHOLE_KERNELS, Program
 from collectors.launches.host_code.runtime import MAX_DYNAMIC_SHARED
@@ -75,6 +75,7 @@ class Outcome(msgspec.Struct):
     constructed: dict[str, str | None] = {}
     chosen_calls: set[int] = set()
     stopped: str | None = None  # why it was not followed to its end
+    behind_limits: set[Hashable] = set()  # the holders on which its limits on inputs depend
 
 
 _PART_KERNELS = 32  # the most that a function reaches for a large dispatcher to follow it
@@ -97,7 +98,8 @@ def run_task(task: Task, interpreter: Interpreter) -> Outcome:
     try:
         result = interpreter.start(task.start, is_wanted)
     except TooLarge:
-        stopped = f"it takes more than {MAX_STEPS:,} steps"
+        limit = f"{MAX_BYTES // 10**6} MB" if interpreter.is_out_of_room else f"{MAX_STEPS:,} steps"
+        stopped = f"it takes more than {limit}"
     except (RecursionError, MemoryError) as error:
         stopped = "it is nested too deeply" if isinstance(error, RecursionError) else "memory ran out"
     except (LookupError, ValueError) as error:
@@ -116,6 +118,7 @@ def run_task(task: Task, interpreter: Interpreter) -> Outcome:
     storage.note_use(*conditions, *sizes, *(axis for it in launches for axis in it.shape.grid))
     if task.is_for_stores:  # its arguments are not the real ones
         events.attributes = {it for it in events.attributes if it.kernel and it.value is not None}
+    limited = {it.kernel for it in found if it.limits}
     rest = stopped_outcome(task, program, stopped) if stopped else Outcome()
     if interpreter.is_too_deep and not stopped:  # that call has been deferred, and all else was followed
         rest.stopped = stopped_outcome(
@@ -138,7 +141,20 @@ def run_task(task: Task, interpreter: Interpreter) -> Outcome:
         },
         events.chosen_calls,
         rest.stopped,
+        _holders_behind([it for it in launches if it.kernel in limited]),
     )
+
+
+def _holders_behind(launches: list[Launched]) -> set[Hashable]:
+    conditions = {condition for path in {it.path for it in launches} for condition in path.conditions()}
+    sizes = (size for it in launches for size in (*it.shape.block, *it.shape.grid, it.shape.shared))
+    symbols = symbols_of(*conditions, *sizes)
+    return {
+        source.holder
+        for symbol in symbols
+        for source in (symbol, *symbol.sources)
+        if isinstance(source, Symbol)
+    }
 
 
 def stopped_outcome(task: Task, program: Program, reason: str = "memory ran out") -> Outcome:
@@ -175,7 +191,7 @@ class _Finder:
         groups = group_by(launches, lambda it: (it.kernel, it.shape, it.places[:2])).values()
         # Each kernel's first launch comes before any kernel's second, in case the effort is used up.
         by_kernel = group_by(groups, lambda ways: ways[0].kernel).values()
-        unsettled: set[Name] = set()
+        settled: set[Hashable] = set()
         for ways in filter(None, chain.from_iterable(zip_longest(*by_kernel))):
             certain: list[Found] = []
             doubtful: list[Found] = []
@@ -188,18 +204,14 @@ class _Finder:
                     *launched.shape.block, *launched.shape.grid, launched.shape.shared
                 ):
                     break
-            unsettled.update(it.kernel for it in doubtful)
+            if not doubtful:
+                settled.add(_sizes_of(ways[0]))
             yield from certain
             yield from doubtful
         # The same launch on each side of a branch, as in a wrapper, does not depend on that branch.
-        for ways in group_by(launches, lambda it: (it.kernel, it.shape)).values():
-            if (
-                1 < len(ways) <= _MAX_WAYS
-                and ways[0].kernel in unsettled
-                and all(it.path.unsettled for it in ways)
-                and not (merged := _merged(ways)).path.unsettled
-            ):
-                yield from self._found(merged)
+        for key, ways in group_by(launches, _sizes_of).items():
+            if 1 < len(ways) <= _MAX_WAYS and key not in settled and all(it.path.unsettled for it in ways):
+                yield from (found for found in self._found(_merged(ways)) if not found.case.doubt)
 
     def _found(self, launched: Launched) -> Iterator[Found]:
         shape, path = launched.shape, self._with_refused_opt_ins(launched)
@@ -310,6 +322,10 @@ def _real(shape: Shape, path: Path) -> Path:
 def _statuses(path: Path, shape: Shape) -> frozenset[Symbol]:
     symbols = symbols_of(*path.conditions(), *shape.block, *shape.grid, shape.shared)
     return frozenset(it for it in symbols if it.origin == "status")
+
+
+def _sizes_of(launched: Launched) -> Hashable:
+    return launched.kernel, launched.shape._replace(has_known_attributes=True)
 
 
 def _merged(ways: list[Launched]) -> Launched:

@@ -152,11 +152,18 @@ class _Search:
                 it.variable for it in changed if isinstance(it, Holder) and it.variable
             )
             self._holders[device], self._statics[device] = holders, {}
-            stale += [
-                task
-                for task, it in self._outcomes.items()
-                if task.device == device and not changed.isdisjoint(it.asked)
-            ]
+            # A holder with no value adds only doubts. They matter to a part only for its limits on inputs,
+            # since whatever it refuses is looked for again from the entry points.
+            valued = {
+                it
+                for it in changed
+                if any(own and own.value is not None for own in (holders.get(it), known.get(it)))
+            }
+            for task, outcome in self._outcomes.items():
+                is_part = self._starts[device].kinds.get(task.start) == "part" and not task.is_for_stores
+                matter = valued | (changed & outcome.behind_limits) if is_part else changed
+                if task.device == device and not matter.isdisjoint(outcome.asked):
+                    stale.append(task)
         self._superseded |= {task: self._outcomes.pop(task) for task in stale}
         return bool(stale)
 
@@ -275,10 +282,7 @@ class _Search:
                         it.kernel, 0
                     )
         for (device, start), bits in suspects.items():
-            entries = (it for it, kind in self._starts[device].kinds.items() if kind in ("entry", "pointer"))
-            checks[device, start] = [
-                Task(device, it, bits) for it in entries if program.reach.get(it, 0) & bits
-            ]
+            checks[device, start] = [Task(device, it, bits) for it in self._entries_above(device, start)]
         self._run([task for tasks in checks.values() for task in tasks])
         results: list[list[Found]] = [[] for _ in found]
         is_settled = {
@@ -298,11 +302,19 @@ class _Search:
             ]
         return results
 
+    def _entries_above(self, device: int, part: Name) -> list[Name]:
+        """Those whose runs left out a call that leads to it. Others that reach it only take an address."""
+        kinds, whole, above = self._starts[device].kinds, self._whole(device), {part}
+        while callers := {it for it in kinds.keys() - above if not above.isdisjoint(whole[it].deferred)}:
+            above |= callers
+        return sorted(it for it in above if kinds[it] in ("entry", "pointer"))
+
     def _is_complete(self, task: Task) -> bool:
-        outcome, reach = self._outcomes[task], self._program.reach
-        return not outcome.stopped and not any(
-            reach.get(it, 0) & (task.targets or 0) for it in outcome.deferred
-        )
+        outcome = self._outcomes[task]
+        return not outcome.stopped and not self._defers(outcome, task.targets or 0)
+
+    def _defers(self, outcome: Outcome, kernel_bits: int) -> bool:
+        return any(self._program.reach.get(name, 0) & kernel_bits for name in outcome.deferred)
 
     def _is_refused(self, device: int, found: Found) -> bool:
         target = self._targets[device]

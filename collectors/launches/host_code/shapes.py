@@ -291,10 +291,15 @@ def _launch(shape: Shape, block: Dim | None, grid: Dim | None, shared: int | Non
     cluster = shape.cluster and _only(shape.cluster, path)
     is_known = shape.has_known_attributes and (cluster is not None or shape.cluster is None)
     return Launch(
-        block,
-        grid,
+        _plain(block),
+        _plain(grid),
         cluster,
-        shared,
+        None if shared is None else int(shared),
         cooperative=shape.is_cooperative,
         non_portable_cluster=False if is_known else None,
     )
+
+
+def _plain(axes: Dim | None) -> Dim | None:
+    """A device's answer is a subclass of int, which a report cannot hold."""
+    return axes and (int(axes[0]), int(axes[1]), int(axes[2]))

@@ -6,7 +6,14 @@ from typing import cast
 
 from collectors.identity.names import kernel_name
 from collectors.launches.host_code.arithmetic import BOOL, LONG
-from collectors.launches.host_code.holders import ANY_FIELD, Holder, Holders, Stored, Stores
+from collectors.launches.host_code.holders import (
+    ANY_FIELD,
+    Holder,
+    Holders,
+    Stored,
+    Stores,
+    may_be_one_struct,
+)
 from collectors.launches.host_code.ir import Global, Local, Member, Shift, Store
 from collectors.launches.host_code.memory import has_answers, read, write
 from collectors.launches.host_code.program import Program
@@ -180,7 +187,9 @@ class Storage:
         extent: int | None = None,
     ) -> list[Address]:
         """Code that we do not follow may have written where these point. It gives the addresses that it reached."""
+        values = list(values)
         seen = dict.fromkeys(address for value in values for address in addresses_in(value))
+        pointed_to = {leaf for value in values for number in numbers_in(value) for leaf in leaves(number)}
         for address in (reached := list(seen)):
             thing = address.object
             if self._program.is_code(thing.name) or (thing.name and self._program.is_read_only(thing.name)):
@@ -188,20 +197,23 @@ class Storage:
             content, steps = self._content(state, thing), self._extent(state, address, extent)
             old = read(content, steps)
             if is_deep:
+                pointed_to.update(leaf for number in numbers_in(old) for leaf in leaves(number))
                 new = [it for it in addresses_in(old) if it not in seen]
                 seen.update(dict.fromkeys(new))
                 reached += new
                 extent = None
-            value = unknown(*numbers_in(old), doubt=doubt)
+            # A number that was read from a caller's data is no pointer to it, through which an answer could go.
+            own_doubt = doubt if thing.kind != "given" or address in pointed_to else None
+            value = unknown(*numbers_in(old), doubt=own_doubt)
             value.origin = "unknown" if value.doubt else origin
             value.name, value.is_named = address.field or thing.label, bool(thing.label)
             value.sources = frozenset(
                 it for it in value.sources if isinstance(it, Address) and it.object.kind != "given"
             )
             if thing.kind != "local":
-                self._note(address, value if doubt else unknown(), is_whole=True)
+                self._note(address, value if own_doubt else unknown(), is_whole=True)
             # What a caller gave us is as little known afterwards as before, and is most likely unchanged.
-            if thing.kind != "given" or doubt or thing in state.memory:
+            if thing.kind != "given" or own_doubt or thing in state.memory:
                 state.memory[thing] = write(content, steps, value)
         return reached
 
@@ -409,7 +421,11 @@ class Storage:
         if (result := self._held_values.get(key := (holder, address.owner, value))) is None:
             if known and known.value is not None and (holder.variable or known.owner == address.owner):
                 result = Answer(known.value) if known.is_from_device else known.value
-            elif known and known.is_from_device:
+            elif (
+                known
+                and known.is_from_device
+                and (holder.variable or may_be_one_struct(known.owner, address.owner))
+            ):
                 name = holder.field or kernel_name(holder.variable.symbol if holder.variable else "")
                 result = unknown(doubt=f"{name}, in which the program keeps something of the device")
             else:

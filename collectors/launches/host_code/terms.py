@@ -6,6 +6,7 @@ object for the same expression, so `is` compares terms.
 
 import itertools
 from collections.abc import Callable, Hashable
+from types import SimpleNamespace
 from typing import Literal
 
 from collectors.launches.host_code.arithmetic import (
@@ -29,6 +30,15 @@ _MAX_DEPTH = 120
 _MAX_SOURCES = 16
 _serials = itertools.count()
 _NO_SYMBOLS: frozenset["Symbol"] = frozenset()
+
+
+_BYTES_PER_TERM, _BYTES_PER_SYMBOL = 700, 50
+_made = SimpleNamespace(bytes=0)
+
+
+def bytes_of_terms() -> int:
+    """Roughly, of all that this process has made. It is counted and not measured, so every machine gives the same."""
+    return int(_made.bytes)
 
 
 class Answer(int):
@@ -56,6 +66,7 @@ class Term:
         self, op: str, operands: tuple["Number", ...], kind: IntType | None, interval: Interval
     ) -> None:
         self.op, self.operands, self.kind, self.serial = op, operands, kind, next(_serials)
+        _made.bytes += _BYTES_PER_TERM
         self.low, self.high = interval
         self.symbols, self.depth, self.from_device = _NO_SYMBOLS, 0, False
         self.uses: dict[Hashable, Number] = {}  # the terms that were built on it, so that each is built once
@@ -64,6 +75,9 @@ class Term:
             if isinstance(operand, Term):
                 if not operand.symbols <= self.symbols:
                     self.symbols = self.symbols | operand.symbols if self.symbols else operand.symbols
+                    _made.bytes += (
+                        _BYTES_PER_SYMBOL * len(self.symbols) * (self.symbols is not operand.symbols)
+                    )
                 self.depth = max(self.depth, operand.depth + 1)
                 self.from_device |= operand.from_device
             elif type(operand) is Answer:

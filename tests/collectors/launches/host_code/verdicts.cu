@@ -278,3 +278,33 @@ void d5(long rows) { assert(rows <= 2147483647); type_guarded<<<dim3(1, rows), 6
 void d6(int columns) { int t = 1; while (t < columns) t *= 2; padded<<<1, t>>>(0); }
 void d7(int floats) { staged<<<1, 64, floats * sizeof(float)>>>(0); }
 void d8(int floats) { OPT_IN(staged_more, floats * 4); staged_more<<<1, 64, floats * 4>>>(0); }
+
+KERNEL(rows_of_warps)  // fits
+void e1(int n) {
+  cudaDeviceProp it;
+  cudaGetDeviceProperties(&it, 0);
+  rows_of_warps<<<1, dim3(it.warpSize, n > 5 ? 4 : 2)>>>(0);
+}
+
+// Two structs have a field of one name, and only one holds something of the device.
+KERNEL(by_namesake_field)  // launch-bound
+struct Card { int flavour; };
+struct Request { int flavour; };
+void e2(Card* card) { card->flavour = major(); }
+void e3(Request* request) { if (request->flavour == 3) by_namesake_field<<<1, 512>>>(0); }
+
+// A wrapper picks one of two ways to launch, by an answer that it keeps in a container.
+KERNEL(either_way)  // launch-bound
+static bool is_recent(const void* kernel) {
+  static std::map<const void*, bool> cache;
+  if (!cache.count(kernel)) cache.emplace(kernel, major() >= 9);
+  return cache[kernel];
+}
+void e4(cudaLaunchAttribute* attributes, int count) {
+  if (is_recent((const void*)either_way)) {
+    cudaLaunchConfig_t config{dim3(1), dim3(512), 0, 0, attributes, (unsigned)count};
+    cudaLaunchKernelEx(&config, either_way, (float*)0);
+    return;
+  }
+  either_way<<<1, 512>>>(0);
+}
