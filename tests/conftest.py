@@ -1,11 +1,15 @@
 import fcntl
 import os
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
 from tests.support import services, tools
 from tests.support.repository import Repository
+
+_FAST = ("collectors/rules/", "collectors/config/", "collectors/output/", "dashboard/")
+_SLOW_FIXTURES = {"nvcc", "hipcc"}
 
 
 @pytest.fixture
@@ -47,6 +51,11 @@ def _gpu_tests_have_a_gpu_to_themselves(request, tmp_path_factory):
         fcntl.flock(lock, fcntl.LOCK_UN)  # a fork may still have it open
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The longest first, so that no process is left with one when the others have ended."""
+    for item in items:
+        path = item.path.relative_to(Path(__file__).parent).as_posix()
+        if path.startswith(_FAST) and _SLOW_FIXTURES.isdisjoint(item.fixturenames):
+            item.add_marker("fast")
     items.sort(key=lambda item: item.path.parent.name not in ("whole_way", "operations"))

@@ -56,11 +56,11 @@ def tend_leases() -> None:
 def wake_workers() -> None:
     """This is also how a lost wake-up is sent again: the rows say what is waiting."""
     for name, jobs in claims.waiting_by_queue().items():
-        wake(_workers_app(), name, jobs)
+        wake(workers_app(), name, jobs)
 
 
 @cache
-def _workers_app() -> Celery:
+def workers_app() -> Celery:
     return make_app()
 
 

@@ -14,6 +14,9 @@ def command(production: bool) -> None:
     """Judge reports, poll, and send statuses and mail, until Ctrl-C. Any number may run, on any hosts."""
     with as_a_service(production):
         start_and_migrate()
+        from dashboard.background.tasks import workers_app
+
+        workers_app()  # so that a bad setting of either broker is an error at once
         logger.info("The background work has started.")
         _run()
 

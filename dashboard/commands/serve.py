@@ -55,10 +55,12 @@ def _serve(listener: socket.socket, demo: bool, queues: tuple[str, ...], product
     from django.conf import settings
     from django.db import connection
 
+    from dashboard.background.tasks import workers_app
     from dashboard.demo.repository import track_demo
     from dashboard.pages.sign_in import sign_in_link
     from dashboard.pipeline.claims import release_held_by
 
+    workers_app()  # so that a bad setting of either broker is an error here, and not in a child
     if queues and not settings.ACCEPTS_SHARED_TOKEN:
         raise ConfigError(
             "The shared worker token is turned off, and `serve`'s own worker needs it. Give --no-worker."

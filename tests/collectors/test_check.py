@@ -75,8 +75,8 @@ def test_the_table_says_predicted_when_nothing_was_launched(repo, nvcc):
     repo.write(project(names=("k", "other")))
     lines = boundwatch("check", "--no-gpu", cwd=repo.path).stdout.splitlines()
     assert "2 kernels, 1 with a known launch" in lines[0]
-    assert [line.split("  ")[-1] for line in lines[3:5]] == ["predicted to launch", "no known launch"]
-    assert lines[-1] == "Passed."
+    assert [line.split("  ")[-1] for line in lines[3:5]] == ["no known launch", "predicted to launch"]
+    assert lines[-1] == "Passed: 1 of 2 kernels judged."
 
 
 def test_what_stops_a_check_is_one_line_and_still_json(repo):

@@ -138,4 +138,4 @@ def test_a_checkout_whose_name_is_not_ascii_gives_the_source_line_and_a_patch(tm
     (finding,) = check(repo.path)["findings"]
     assert (finding["source"], finding["line"]) == (place or ("main.hip", finding["line"]))
     (advice,) = advice_for(repo.path)
-    assert f"+++ b/{finding['source']}" in advice.best.patch
+    assert f"+++ b/{finding['source']}" in advice.patch

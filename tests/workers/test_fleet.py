@@ -48,7 +48,7 @@ def test_a_node_joins_with_one_command_and_works_until_its_token_is_revoked(
     dashboard.token = "another"
     assert worker.wait(10) == 2
     *lines, last = worker.output().splitlines()
-    assert "it is wrong or revoked" in last and not running_with(forever)
+    assert "it is wrong, expired or revoked" in last and not running_with(forever)
     assert {1, 2} <= {json.loads(line).get("job") for line in lines}
     assert TOKEN not in worker.output()
 

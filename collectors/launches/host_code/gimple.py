@@ -28,7 +28,7 @@ _REGISTERED = re.compile(rb'__cudaRegisterFunctionD[^\n]*?[ &]([\w.$]+)D\.\d+, (
 _POOLED = re.compile(rb" = \*\.(LC\d+)D")
 _CONSTRUCTED = re.compile(rb"(\{[^{}\n]*\})")
 _FILLED = re.compile(
-    rb"([\w.>*-]*D\.\d+)(?:\[\d+\])?(?:, | = (?:\*\([^()]*\) &)?(?:TARGET_EXPR <D\.\d+, )?)?$"
+    rb"((?:[\w.>*-]|\(D\))*D\.\d+)(?:\[\d+\])?(?:, | = (?:\*\([^()]*\) &)?(?:TARGET_EXPR <D\.\d+, )?)?$"
 )
 _TEMPORARY = re.compile(rb"<(D\.\d+), $")
 _VERSION = re.compile(rb"(?:D\.\d+|_\d+(?:\(D\))?)(?=->)")

@@ -23,7 +23,8 @@ from collectors.launches.host_code.values import Address, Name, Record, Value, a
 
 MAX_STEPS = 2_000_000  # statements, for each function from which we start
 MAX_DEPTH = 200
-MAX_BYTES = 400_000_000
+_MAX_BYTES = 400_000_000  # of terms
+_MAX_BYTES_CONFIRMING = 60_000_000  # the ways that it keeps take some four times as much again
 _MAX_HELPER_DEPTH = 10  # of functions that neither launch nor query, such as dim3's constructor
 _MAX_REPEATS = 2
 _MAX_HELPER_LINES = 400
@@ -47,7 +48,7 @@ class Interpreter:
         self.stack: list[Frame] = []
         self._is_wanted: Callable[[Name, bool], bool] = lambda *_: True
         self._steps, self._most_steps = 0, MAX_STEPS
-        self._most_bytes = bytes_of_terms() + MAX_BYTES
+        self._bytes_at_start = bytes_of_terms()
         self._results: dict[Hashable, Value] = {}
         self._undecided: dict[Name, str] = {}
         self._free_steps = 0  # of results that are remembered, and so cost a loop nothing
@@ -125,7 +126,8 @@ class Interpreter:
 
     @property
     def is_out_of_room(self) -> bool:
-        return bytes_of_terms() > self._most_bytes
+        most = _MAX_BYTES_CONFIRMING if self.is_confirming else _MAX_BYTES
+        return bytes_of_terms() - self._bytes_at_start > most
 
     def spend(self, steps: int) -> None:
         self._steps += steps

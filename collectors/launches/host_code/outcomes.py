@@ -16,7 +16,7 @@ from collectors.launches.host_code.errors import TooLarge
 from collectors.launches.host_code.events import AttributeSet, Launched, Shape
 from collectors.launches.host_code.holders import Holder, Stores
 from collectors.launches.host_code.input_limits import limits_of
-from collectors.launches.host_code.interpreter import MAX_BYTES, MAX_DEPTH, MAX_STEPS, Interpreter
+from collectors.launches.host_code.interpreter import MAX_DEPTH, MAX_STEPS, Interpreter
 from collectors.launches.host_code.paths import Path, common_start, merge_ways
 from collectors.launches.host_code.program import WHOLE_KERNELS, Program
 from collectors.launches.host_code.runtime import MAX_DYNAMIC_SHARED
@@ -98,7 +98,7 @@ def run_task(task: Task, interpreter: Interpreter) -> Outcome:
     try:
         result = interpreter.start(task.start, is_wanted)
     except TooLarge:
-        limit = f"{MAX_BYTES // 10**6} MB" if interpreter.is_out_of_room else f"{MAX_STEPS:,} steps"
+        limit = "its share of memory" if interpreter.is_out_of_room else f"{MAX_STEPS:,} steps"
         stopped = f"it takes more than {limit}"
     except (RecursionError, MemoryError) as error:
         stopped = "it is nested too deeply" if isinstance(error, RecursionError) else "memory ran out"

@@ -91,11 +91,15 @@ def test_waves_that_clang_cannot_reach_warn(repo):
 
 
 def test_a_limit_that_only_a_configure_test_hits_fails_nothing(repo, nvcc):
+    repo.write({"test.in": SHARED})
+    command = "nvcc -arch=sm_90 -cubin -x cu test.in; nvcc -arch=sm_90 -cubin k.cu"
+    assert checked(repo, command, "__global__ void fine() {}")["status"] == "pass"
+
+
+def test_a_limit_that_the_build_hides_in_a_file_of_the_project_warns(repo, nvcc):
     repo.write({"fine.cu": "__global__ void fine() {}"})
-    assert (
-        checked(repo, "nvcc -arch=sm_90 -cubin k.cu; nvcc -arch=sm_90 -cubin fine.cu", SHARED)["status"]
-        == "pass"
-    )
+    result = checked(repo, "nvcc -arch=sm_90 -cubin k.cu; nvcc -arch=sm_90 -cubin fine.cu", SHARED)
+    assert result["status"] == "warn" and "k.cu" in result["findings"][0]["message"]
 
 
 def test_spills_that_an_old_cubin_does_not_mark_come_from_the_log():

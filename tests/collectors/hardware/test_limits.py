@@ -75,7 +75,11 @@ def test_amd_occupancy_agrees_with_clang_for_every_target_that_it_knows(tmp_path
         )
     (tmp_path / "k.hip").write_text("\n".join(source))
     targets = [it for it, limits in architectures().items() if isinstance(limits, AmdLimits)]
-    modes = [(it, []) for it in targets if it not in ("gfx950", "gfx1153")]
+    listed = subprocess.run(
+        [clang[0], "--target=amdgcn-amd-amdhsa", "--print-supported-cpus"], capture_output=True, text=True
+    )
+    modes = [(it, []) for it in targets if it in (listed.stdout + listed.stderr).split()]
+    assert len(modes) > 20
     modes += [
         (it, [flag]) for it in ("gfx1010", "gfx1030", "gfx1100") for flag in ("-mcumode", "-mwavefrontsize64")
     ]

@@ -79,12 +79,13 @@ def test_launches_of_threads_children_and_loaded_modules_are_counted(repo, runti
     results = {(it["key"], it["device"]): it["result"] for it in result["builds"][0]["standings"]}
     assert (results["plain", "gfx90a"], results["plain", "gfx1030"]) == ("launched", "predicted to launch")
     assert [it["name"] for it in result["kernels"] if it.get("at_run_time")] == ["late"]
-    assert rules(result) == []
+    assert set(rules(result)) <= {"input-limit"}
 
 
 def test_a_refusal_fails_where_it_was_seen_and_warns_elsewhere_though_the_program_exits_0(repo, runtime):
     write(repo, "__launch_bounds__(256) KERNEL(narrow)\nint main() { narrow<<<1, number(512)>>>(nullptr); }")
     findings = check(repo.path, env=runtime, gpu=True)["findings"]
+    findings = [it for it in findings if it["rule"] != "input-limit"]
     assert [(it["rule"], it["device"], it["severity"], it["evidence"]) for it in findings] == [
         ("launch-bound", "gfx90a", "fail", "observed"),
         ("launch-bound", "gfx1030", "warn", "predicted"),

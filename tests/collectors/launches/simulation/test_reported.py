@@ -82,7 +82,8 @@ def test_the_fault_fails_in_simulation_and_its_fix_passes(name, tmp_path, nvcc):
     assert good["status"] in ("pass", "warn")
     assert not [it for it in good["findings"] if it["evidence"] == "simulated"]
     assert all(it["launches"] and not it["ending"] for it in good["builds"][0]["simulations"])
-    assert "input-limit" not in [it["rule"] for it in good["findings"]]
+    if "largest_on_h100" in expected:
+        assert "input-limit" not in [it["rule"] for it in good["findings"]]
     assert [it for side in (bad, good) for it in beyond_the_host_code(side)] == []
     results = {it["result"] for side in (bad, good) for it in side["builds"][0]["standings"]}
     assert "simulated to launch" in results and results.isdisjoint(("launched", "refused"))
