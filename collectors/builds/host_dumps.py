@@ -18,20 +18,19 @@ here=${{0%/*}}
 COMPILER_PATH=$BOUNDWATCH_COMPILER_PATH
 [ -n "$COMPILER_PATH" ] || unset COMPILER_PATH
 real=$("$COLLECT_GCC" -print-prog-name="${{0##*/}}")
-name= previous= dump=
+name= previous= is_from_nvcc=
 for argument; do
   case $argument in
-    "{_DUMP}=$here"/*) dump=${{argument#*=}} ;;
+    "{_DUMP}=$here"/*) is_from_nvcc=1 ;;
     -E | -fdump-tree-ssa* | --output-pch*) exec "$real" "$@" ;;
+    *.c | *.C | *.cc | *.cpp | *.cxx | *.c++)
+      [ -z "$name" ] && [ "$previous" != -include ] && [ -f "$argument" ] && name=${{argument##*/}} ;;
   esac
-  [ "$previous" = -dumpbase ] && name=${{argument##*/}}
   previous=$argument
 done
-if [ -z "$dump" ]; then
-  [ -e "$here/{FULL}" ] && exec "$real" "$@"
-  dump=$here/$$.$PPID.$name{DUMP_SUFFIX}
-  set -- "$@" "{_DUMP}=$dump"
-fi
+[ -z "$is_from_nvcc" ] && [ -e "$here/{FULL}" ] && exec "$real" "$@"
+dump=$here/$$.$PPID.$name{DUMP_SUFFIX}
+set -- "$@" "{_DUMP}=$dump"
 case $real in */aarch64*) set -- "$@" "-fdump-tree-original-uid=${{dump%{DUMP_SUFFIX}}}{ORIGINAL_SUFFIX}" ;; esac
 exec "$real" "$@"
 """

@@ -44,6 +44,7 @@ class Activation:
             self._values[parameter.name] = value
             if isinstance(value, Term) and self._function in self._interpreter.program.launchers:
                 _name_input(value, parameter.label, is_variable=False)
+        dead_ends = self._interpreter.dead_ends
         self._region(self._flow.order[0], State(state.path, state.memory, {}), None)
         if not self._returns:
             return None
@@ -51,7 +52,10 @@ class Activation:
             for address in self._locals.values():
                 returned.memory.pop(address.object, None)
         end = merge(self._returns)
-        state.path, state.memory = end.path, end.memory
+        state.memory = end.memory
+        # If it returns whichever way it goes, what follows does not depend on which.
+        if dead_ends != self._interpreter.dead_ends:
+            state.path = end.path
         return end.carried[_RESULT]
 
     def _region(self, start: str, state: State, body: frozenset[str] | None) -> Turn:
@@ -79,12 +83,14 @@ class Activation:
 
     def _loop(self, head: str, state: State) -> list[tuple[str, State]]:
         body = self._flow.loops[head].body
-        return run_loop(
+        exits = run_loop(
             state,
             lambda start: self._region(head, start, body),
             self._interpreter.tally,
             self._interpreter.events,
         )
+        self._interpreter.dead_ends += not exits
+        return exits
 
     def _block(self, name: str, state: State) -> list[tuple[str, State]]:
         block, values = self._flow.function.blocks[name], self._values
@@ -99,6 +105,7 @@ class Activation:
             state.deciding -= {name}
         for statement in block.statements:
             if not self._execute(statement, state):
+                self._interpreter.dead_ends += 1
                 return []
         if block.returned is not None:
             result = self._evaluate(block.returned, state)
@@ -107,6 +114,7 @@ class Activation:
             return []
         edges = []
         sides = self._sides(name, block, state)
+        self._interpreter.dead_ends += not sides
         for position, (target, path) in enumerate(sides):
             following = state if position == len(sides) - 1 else state.copy(path)
             following.path = path
@@ -143,6 +151,7 @@ class Activation:
                 sides.append((target, rest.where(condition)))
                 rest = rest.where(negation(condition))
         sides.append((block.default or "", rest))
+        self._interpreter.dead_ends += any(path and target not in live for target, path in sides)
         return [(target, path) for target, path in sides if path and target in live]
 
     def _carry(self, source: str, target: str, state: State) -> None:

@@ -81,6 +81,8 @@ class Calls:
                 if (result := self.make(target, arguments, call, end)) is not None:
                     end.carried = {_RESULT: result}
                     ends.append(end)
+                else:
+                    self._interpreter.dead_ends += 1
         if not ends:
             return None
         end = merge(ends)

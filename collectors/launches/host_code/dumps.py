@@ -73,6 +73,6 @@ class Dumps:
         return [(path, size) for path, size in sizes if size and self._read.get(path, (0,))[0] != size]
 
     def _keep(self, path: Path, size: int, index: Index) -> None:
-        # A file that went straight to gcc has its source's name after the two process ids.
+        # A file that is not CUDA has its source's name after the two process ids.
         index.tag = index.tag or ".".join(path.stem.split(".")[2:]) or None
         self._read[path] = size, GimpleUnit(path, index)

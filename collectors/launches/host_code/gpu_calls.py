@@ -112,6 +112,8 @@ class GpuCalls:
             shape, kernel = arguments.extended_configuration(role == "driver_extended"), arguments.number()
         elif role in ("node", "driver_node") and values:
             kernel, shape = arguments.node(scalar(values[-1]), role == "driver_node", name.startswith("hip"))
+        elif role == "any_node" and values:
+            return arguments.any_node(scalar(values[-1]), name.startswith("cuG"), name.startswith("hip"))
         else:
             return None
         return kernel, shape._replace(is_cooperative=True) if role.endswith("cooperative") else shape

@@ -1,5 +1,6 @@
 """Run a host function as one device would, on inputs that are not known."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from collectors.launches.host_code.calls import Calls
 from collectors.launches.host_code.errors import TooLarge
 from collectors.launches.host_code.events import Events, Tally
 from collectors.launches.host_code.flow import Flow
-from collectors.launches.host_code.holders import Holders
+from collectors.launches.host_code.holders import Holder, Holders, Stores
 from collectors.launches.host_code.ir import Call
 from collectors.launches.host_code.paths import Path
 from collectors.launches.host_code.program import Program
@@ -41,10 +42,12 @@ class Frame(NamedTuple):
 class Interpreter:
     def __init__(self, program: Program, queries: Queries, holders: Holders, statics: Statics) -> None:
         self.program, self.queries = program, queries
-        self.storage = Storage(program, holders, statics, queries.property)
+        self.storage = Storage(program, holders, statics, queries.property, self._initialised)
+        self._initialisers: dict[Name, Stores] = {}
         self.calls = Calls(self)
         self.events = Events()
         self.is_too_deep = False
+        self.dead_ends = 0  # counts the ways that ended in an exit, a throw or an endless loop
         self.stack: list[Frame] = []
         self._is_wanted: Callable[[Name, bool], bool] = lambda *_: True
         self._steps, self._most_steps = 0, MAX_STEPS
@@ -161,6 +164,22 @@ class Interpreter:
             if flow.has_indirect_calls:
                 calls = flow.calls(flow.between(branch))
                 self.events.chosen_calls.update(len(call.arguments) for call in calls if call.is_indirect)
+
+    def _initialised(self, variable: Name) -> int | None:
+        """A global that is worked out from constants before `main`, and never changed."""
+        function = self.program.initialiser(variable)
+        if function is None or any(frame.function == function for frame in self.stack):
+            return None
+        if function not in self._initialisers:
+            other = Interpreter(self.program, self.queries, {}, {})
+            other._most_steps, other._initialisers = _MAX_ASKER_STEPS, self._initialisers
+            self._initialisers[function] = {}
+            with contextlib.suppress(TooLarge):
+                other.start(function, lambda *_: False)
+                self._initialisers[function] = other.storage.stores
+        stores = self._initialisers[function].get(Holder(variable, None), ())
+        values = {None if it.is_from_device else it.value for it in stores}
+        return values.pop() if len(values) == 1 else None
 
     def _contacts(self) -> int:
         """Counts all by which a function's result could depend on more than its arguments."""

@@ -17,6 +17,7 @@ from collectors.launches.host_code.symbols import (
 )
 from collectors.launches.host_code.values import Name, Value
 
+_INITIALISER = re.compile(r"_Z41__static_initialization_and_destruction_0|__cxx_global_var_init")
 _CONSTRUCTOR = re.compile(r"_ZN.*C2[EI]")
 WHOLE_KERNELS = 256  # a dispatcher of more is followed in parts
 _PARSED_FUNCTIONS = 1500
@@ -254,10 +255,19 @@ class Program:
             return None
         if start.is_read_only:
             return start.content
-        is_closed = self.unit(name).is_private(name.symbol) or (
+        return start.content if self._is_closed(name) and not self.writers(name) else None
+
+    def initialiser(self, name: Name) -> Name | None:
+        """The function that sets a global before `main`, if nothing else changes it."""
+        writers = self.writers(name) if name.unit is not None else ()
+        if len(writers) != 1 or not self._is_closed(name):
+            return None
+        return next((it for it in writers if _INITIALISER.match(it.symbol)), None)
+
+    def _is_closed(self, name: Name) -> bool:
+        return self.unit(name).is_private(name.symbol) or (
             self.is_in_a_program(name) and name.symbol not in self.unseen.used
         )
-        return start.content if is_closed and not self.writers(name) else None
 
 
 def _class_made_by(function: Name) -> str | None:

@@ -9,6 +9,7 @@ from collectors.hardware.nvidia import DEFAULT_SHARED_BYTES
 from collectors.hardware.properties import properties
 from collectors.kernels import Kernel
 from collectors.launches.host_code import query_layouts as layouts
+from collectors.launches.host_code.arithmetic import Interval
 from collectors.launches.host_code.ir import Unit
 from collectors.launches.host_code.runtime import constant
 from collectors.launches.host_code.storage import REST_OF_OBJECT
@@ -71,10 +72,15 @@ class Queries:
         if field not in self._unknown:
             where = f" for {self.device.name}" if self.device else ""
             doubt = f"{field}, which the catalogue does not give{where}"
-            self._unknown[field] = Symbol(
-                "unknown", field, doubt=doubt, interval=(field in _POSITIVE, (1 << 31) - 1)
-            )
+            self._unknown[field] = Symbol("unknown", field, doubt=doubt, interval=self._interval(field))
         return self._unknown[field]
+
+    def _interval(self, field: str) -> Interval:
+        if field != "totalGlobalMem":
+            return field in _POSITIVE, (1 << 31) - 1
+        # The driver and ECC take a part, and some products also come with half or twice as much.
+        size = self.device and self.device.memory_bytes
+        return (size * 2 // 5, size * 2) if size else (1 << 29, 1 << 42)
 
     def _undecided(self, query: str) -> Symbol:
         return Symbol("unknown", doubt=f"the answer of {query}")

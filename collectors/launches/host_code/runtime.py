@@ -12,7 +12,7 @@ from collectors.launches.host_code.values import Address, Record, Span, Steps, V
 
 Role = Literal[
     "push", "launch", "cooperative", "extended", "node", "driver_launch", "driver_cooperative", "driver_extended",
-    "driver_node", "attribute", "query", "last_error", "device", "device_count", "device_memory", "handle", "lookup",
+    "driver_node", "any_node", "attribute", "query", "last_error", "device", "device_count", "device_memory", "handle", "lookup",
     "copy", "fill", "same", "inert", "allocate", "parallel", "is_guarded", "acquire", "release",
     "other",
 ]  # fmt: skip
@@ -20,10 +20,11 @@ Loader = Callable[[Number, int | None], Value]
 
 LAUNCHING: tuple[Role, ...] = (
     "push", "launch", "cooperative", "extended", "node", "driver_launch", "driver_cooperative", "driver_extended",
-    "driver_node",
+    "driver_node", "any_node",
 )  # fmt: skip
 MAX_DYNAMIC_SHARED, REQUIRED_CLUSTER, NON_PORTABLE_CLUSTER = 8, (11, 12, 13), 14  # cudaFuncAttribute
 _COOPERATIVE, _CLUSTER_DIMENSION = 2, 4  # cudaLaunchAttributeID
+_KERNEL_NODE = 0  # cudaGraphNodeType
 _ATTRIBUTE_BYTES = 72
 _MAX_ATTRIBUTES = 32
 
@@ -33,6 +34,7 @@ _ROLES: dict[Role, str] = {
     "cooperative": r"(?:cuda|hip)LaunchCooperativeKernel",
     "extended": r"(?:cuda|hip)LaunchKernelExC",
     "node": r"(?:cuda|hip)Graph(?:AddKernelNode|(?:Exec)?KernelNodeSetParams)",
+    "any_node": r"(?:cuda|hip|cu)Graph(?:AddNode|(?:Exec)?NodeSetParams)(?:_v2)?",
     "driver_launch": r"(?:cu|hipModule)LaunchKernel",
     "driver_cooperative": r"(?:cu|hipModule)LaunchCooperativeKernel",
     "driver_extended": r"cuLaunchKernelEx",
@@ -123,11 +125,24 @@ class Arguments:
 
     def node(self, pointer: Number, is_drivers: bool, is_hip: bool) -> tuple[Number, Shape]:
         """The kernel and the launch of a graph node. Its other attributes are set by calls of their own."""
-        node = self._struct(pointer, 64)
-        kernel, grid, block, shared = (24, 32, 0, 56) if is_hip else (0, 8, 20, 32)
+        return self._node(self._struct(pointer, 64), is_drivers, is_hip)
+
+    def any_node(self, pointer: Number, is_drivers: bool, is_hip: bool) -> tuple[Number, Shape] | None:
+        """From a cudaGraphNodeParams, if it is a kernel's."""
+        node = self._struct(pointer, 256)
+        if constant(self._part(node, ("type",), 0, 4)) != _KERNEL_NODE:
+            return None
+        if self._counts_bytes:
+            return self._node(node, is_drivers, is_hip, start=16)
+        members = node.parts.values() if isinstance(node, Record) else ()  # its union has no name
+        unions = [it for it in members if isinstance(it, Record) and "kernel" in it.parts]
+        return self._node(unions[0].parts["kernel"], is_drivers, is_hip) if unions else None
+
+    def _node(self, node: Value, is_drivers: bool, is_hip: bool, start: int = 0) -> tuple[Number, Shape]:
+        kernel, grid, block, shared = (start + it for it in ((24, 32, 0, 56) if is_hip else (0, 8, 20, 32)))
         function = scalar(self._part(node, ("func",), kernel, 8))
         if is_drivers:
-            return function, self._flat(node, 8)._replace(has_known_attributes=False)
+            return function, self._flat(node, start + 8)._replace(has_known_attributes=False)
         return function, Shape(
             self._axes(self._part(node, ("gridDim",), grid, 12)),
             self._axes(self._part(node, ("blockDim",), block, 12)),

@@ -68,8 +68,14 @@ class Storage:
     """The memory of a program on one device. What a run has written is in its state; the rest is here."""
 
     def __init__(
-        self, program: Program, holders: Holders, statics: Statics, property_of: Callable[[str], Number]
+        self,
+        program: Program,
+        holders: Holders,
+        statics: Statics,
+        property_of: Callable[[str], Number],
+        initialised: Callable[[Name], int | None],
     ) -> None:
+        self._initialised = initialised
         self._program, self._holders, self._property = program, holders, property_of
         self._lasting = statics
         self._globals = {thing.name: thing for thing in statics if thing.name}
@@ -365,6 +371,8 @@ class Storage:
             thing in self._lasting and (isinstance(value, Record) or is_from_device(value))
         ):
             return value
+        if thing.name and not address.steps and (number := self._initialised(thing.name)) is not None:
+            return number
         self.reads += 1
         return value if isinstance(value, Record) else self._as_held(address, value)
 

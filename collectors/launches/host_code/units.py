@@ -80,7 +80,8 @@ def _held_by(file: HostFile, namesakes: list[GimpleUnit]) -> list[GimpleUnit]:
         return namesakes
 
     def likeness(unit: GimpleUnit) -> tuple[int, int]:
-        called = {name for names in unit.mentions.values() for name in names}
+        # A static runtime puts all its functions in every program.
+        called = {name for names in unit.mentions.values() for name in names if not role_of(name)}
         return len((called | unit.mentions.keys()) & (file.functions | file.used)), -len(unit.mentions)
 
     scores = [likeness(unit) for unit in namesakes]

@@ -16,6 +16,8 @@ WITH_CLANG = {
     "by_floats": "unknown",
     "by_initializer": "limit lanes 256",
     "from_given_properties": "warns",
+    "if_memory_allows": "warns",
+    "if_memory_is_vast": "warns",
     "shared_out": "unknown",
 }
 FLAGS = {
@@ -59,3 +61,27 @@ def test_each_device_fails_what_the_code_provides_for_and_nothing_that_it_rules_
     wrong = [f"{name}: {shown.get(name)}, not {it}" for name, it in expected.items() if shown.get(name) != it]
     assert not wrong, "\n".join(wrong)
     assert result["builds"][0]["coverage"]["unlaunched"] == 1
+
+
+@pytest.mark.parametrize("compiler", ["nvcc", "g++"])
+def test_programs_with_files_and_functions_of_the_same_names_are_kept_apart(repo, nvcc, compiler):
+    kernel = "__global__ void __launch_bounds__(256) {0}(int* p) {{ *p = 1; }}\n"
+    launcher = "void launch(int threads) {{ {0}<<<1, threads>>>(0); }}\nint only_in_{0}() {{ return 0; }}"
+    main = "void launch(int);\nint only_in_{0}();\nint main() {{ launch({1}); return only_in_{0}(); }}"
+    steps = []
+    for name, threads in (("narrow", 128), ("wide", 512)):
+        repo.write(
+            {f"{name}/k.cu": (kernel + launcher).format(name), f"{name}/main.cpp": main.format(name, threads)}
+        )
+        steps += [
+            f"{compiler} -c {name}/main.cpp -o {name}/main.cpp.o",
+            f"nvcc -arch=sm_90 {name}/k.cu {name}/main.cpp.o -o {name}/app",
+            f"rm {name}/main.cpp.o",
+        ]
+    repo.write({"boundwatch.toml": f'[[build]]\ncommand = "{" && ".join(steps)}"\ndevices = ["h100"]\n'})
+
+    findings = check(repo.path)["findings"]
+
+    assert [(it["kernel"], it["rule"], it["severity"]) for it in findings] == [
+        ("wide", "launch-bound", "fail")
+    ]

@@ -308,3 +308,51 @@ void e4(cudaLaunchAttribute* attributes, int count) {
   }
   either_way<<<1, 512>>>(0);
 }
+
+// A check of results returns whichever way it goes, so what follows does not depend on it.
+KERNEL(after_a_check)  // launch-bound
+KERNEL(after_a_gate)  // launch-bound, none
+static int same(const char* one, const char* other, int rows, int columns) {
+  for (int row = 0; row < rows; row++)
+    for (int column = 0; column < columns; column++)
+      if (one[row * columns + column] != other[row * columns + column]) return 0;
+  return 1;
+}
+static void insist(int least) { for (int i = 0; i < 2; i++) if (major() + i < least) exit(1); }
+void f1(const char* one, const char* other) {
+  printf("%d", same(one, other, 100000 * major(), 4));
+  after_a_check<<<1, 512>>>(0);
+}
+void f2() { insist(8); after_a_gate<<<1, 512>>>(0); }
+
+// Globals that are worked out before main.
+KERNEL(set_before_main)  // launch-bound
+KERNEL(changed_after_main)  // limit changed_threads 256
+static int warps() { return 16; }
+static int start_threads = warps() * 32, changed_threads = warps() * 32;
+void f3() { set_before_main<<<1, start_threads>>>(0); }
+void f4(int n) { changed_threads = n; }
+void f5() { changed_after_main<<<1, changed_threads>>>(0); }
+
+KERNEL(as_any_node)  // launch-bound
+void f6(float* p, cudaGraph_t graph) {
+  cudaGraphNodeParams parameters = {cudaGraphNodeTypeKernel};
+  void* arguments[] = {&p};
+  parameters.kernel.func = (void*)as_any_node;
+  parameters.kernel.gridDim.x = parameters.kernel.gridDim.y = parameters.kernel.gridDim.z = 1;
+  parameters.kernel.blockDim.x = 512;
+  parameters.kernel.blockDim.y = parameters.kernel.blockDim.z = 1;
+  parameters.kernel.kernelParams = arguments;
+  cudaGraphNode_t node;
+  cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &parameters);
+}
+
+// Every memory size that the product comes in holds the first, and none the second.
+KERNEL(if_memory_allows)  // launch-bound
+KERNEL(if_memory_is_vast)  // none
+void f7() {
+  cudaDeviceProp it;
+  cudaGetDeviceProperties(&it, 0);
+  if (it.totalGlobalMem > (size_t)3 << 30) if_memory_allows<<<1, 512>>>(0);
+  if (it.totalGlobalMem > (size_t)1 << 40) if_memory_is_vast<<<1, 512>>>(0);
+}
