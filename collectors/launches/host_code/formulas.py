@@ -23,7 +23,9 @@ def _plain(term: Number, values: Values, done: dict[Term, Number]) -> Number:
         return term
     if term not in done:
         if term.op == "?":
-            done[term] = _plain(term.operands[1 if values.of(term.operands[0]) else 2], values, done)
+            condition, yes, no = term.operands
+            sides = [_plain(it, values, done) for it in (yes, no)]
+            done[term] = _rounded_up(condition, sides) or sides[not values.of(condition)]
         elif term.op in ("<", "==", "!"):
             done[term] = int(values.of(term))
         elif len(term.operands) == 1:
@@ -32,6 +34,23 @@ def _plain(term: Number, values: Values, done: dict[Term, Number]) -> Number:
             a, b = (_plain(it, values, done) for it in term.operands)
             done[term] = _gathered(term.op, _signed(a, term), _signed(b, term))
     return done[term]
+
+
+def _rounded_up(condition: Number, sides: list[Number]) -> Number | None:
+    """Of `n % b ? n / b + 1 : n / b`."""
+    while isinstance(condition, Term) and condition.operands and condition.op not in ("%", "&"):
+        condition = condition.operands[0]
+    if not isinstance(condition, Term) or not condition.operands:
+        return None
+    for quotient, other in (sides, sides[::-1]):
+        if isinstance(quotient, Term) and quotient.op == "/" and other is _gathered("+", quotient, 1):
+            dividend, divisor = quotient.operands
+            return (
+                binary("/", _gathered("+", dividend, divisor - 1), divisor)
+                if isinstance(divisor, int)
+                else None
+            )
+    return None
 
 
 def _signed(value: Number, term: Term) -> Number:

@@ -12,8 +12,8 @@ from collectors.launches.host_code.values import Address, Record, Span, Steps, V
 
 Role = Literal[
     "push", "launch", "cooperative", "extended", "node", "driver_launch", "driver_cooperative", "driver_extended",
-    "driver_node", "any_node", "attribute", "query", "last_error", "device", "device_count", "device_memory", "handle", "lookup",
-    "copy", "fill", "same", "inert", "allocate", "parallel", "is_guarded", "acquire", "release",
+    "driver_node", "any_node", "attribute", "query", "last_error", "device", "device_count", "device_memory",
+    "handle", "lookup", "copy", "fill", "same", "inert", "allocate", "parallel", "is_guarded", "acquire", "release",
     "other",
 ]  # fmt: skip
 Loader = Callable[[Number, int | None], Value]

@@ -85,3 +85,16 @@ def test_programs_with_files_and_functions_of_the_same_names_are_kept_apart(repo
     assert [(it["kernel"], it["rule"], it["severity"]) for it in findings] == [
         ("wide", "launch-bound", "fail")
     ]
+
+
+@pytest.mark.parametrize(
+    "rows", ["(n + 15) / 16", "n % 16 ? n / 16 + 1 : n / 16", "n % 16 == 0 ? n / 16 : n / 16 + 1"]
+)
+def test_each_way_to_round_up_is_shown_as_ceil(repo, nvcc, rows):
+    source = f"__global__ void k(int* p) {{ *p = 1; }}\nvoid run(int n) {{ k<<<dim3(1, {rows}), 32>>>(0); }}"
+    config = '[[build]]\ncommand = "nvcc -arch=sm_90 -c k.cu"\ndevices = ["h100"]\n'
+    repo.write({"k.cu": source, "boundwatch.toml": config})
+
+    (finding,) = check(repo.path)["findings"]
+
+    assert "Its grid y is ceil(n / 16), so it is refused above n = 1,048,560" in finding["message"]
