@@ -20,6 +20,8 @@ def test_a_compiler_for_aarch64_leaves_a_second_dump_on_any_machine(tmp_path, ta
 
     asked = subprocess.check_output([tmp_path / "cc1plus", "main.cpp", *given], env=env, text=True).split()
 
-    dumps = [it.partition("=")[2].rsplit(".", 1) for it in asked[1:]]
+    dumps = [
+        it.partition("=")[2].rsplit(".", 1) for it in asked[1 + is_under_nvcc :]
+    ]  # the later flag counts
     assert [suffix for _, suffix in dumps] == ["ssa", "original"][: 1 + target.startswith("aarch64")]
     assert len({stem for stem, _ in dumps}) == 1
