@@ -71,7 +71,7 @@ def test_a_row_that_cannot_even_be_read_does_not_stop_the_rows_behind_it(green, 
 
 
 def test_a_project_that_cannot_be_settled_does_not_stop_the_next(green, lab, monkeypatch, caplog):
-    monkeypatch.setattr(app.conf, "task_eager_propagates", False)
+    monkeypatch.setitem(app.conf, "task_eager_propagates", False)
     monkeypatch.setattr("dashboard.background.app._faults", {})
     green.project.forge.writes.update(content={})
     (other := Team(Repository(green.repo.path.with_name("other")))).commit()

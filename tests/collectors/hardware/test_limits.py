@@ -76,7 +76,9 @@ def test_amd_occupancy_agrees_with_clang_for_every_target_that_it_knows(tmp_path
     (tmp_path / "k.hip").write_text("\n".join(source))
     targets = [it for it, limits in architectures().items() if isinstance(limits, AmdLimits)]
     listed = subprocess.run(
-        [clang[0], "--target=amdgcn-amd-amdhsa", "--print-supported-cpus"], capture_output=True, text=True
+        [clang[0], "--target=amdgcn-amd-amdhsa", "-nogpulib", "--print-supported-cpus"],
+        capture_output=True,
+        text=True,
     )
     modes = [(it, []) for it in targets if it in (listed.stdout + listed.stderr).split()]
     assert len(modes) > 20

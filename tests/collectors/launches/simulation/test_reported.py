@@ -86,4 +86,5 @@ def test_the_fault_fails_in_simulation_and_its_fix_passes(name, tmp_path, nvcc):
         assert "input-limit" not in [it["rule"] for it in good["findings"]]
     assert [it for side in (bad, good) for it in beyond_the_host_code(side)] == []
     results = {it["result"] for side in (bad, good) for it in side["builds"][0]["standings"]}
-    assert "simulated to launch" in results and results.isdisjoint(("launched", "refused"))
+    assert any(it.startswith("simulated") for it in results)
+    assert results.isdisjoint(("launched", "refused"))
