@@ -1,0 +1,1 @@
+"""Which source lines take a kernel's registers."""
