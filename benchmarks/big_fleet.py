@@ -1,9 +1,10 @@
 """Play 1,000 busy workers against one site, and read its processor time and the overview's time to answer.
 
-python -m benchmarks.big_fleet [SECONDS [WORKERS]]
+python -m benchmarks.big_fleet [SECONDS [WORKERS [DISORDER]]]
 
-Each build takes 10 minutes and has 2,000 kernels. A worker's first build has a random part of that left, so reports
-arrive at the steady rate from the start. The client makes a worker's calls, and compiles nothing.
+Each build takes 10 minutes and has 2,000 kernels. The first builds end as if their commits had been pushed at an even
+pace over the last 10 minutes, so reports arrive at the steady rate from the start. With DISORDER, each is moved by up to
+that many seconds. The client makes a worker's calls, and compiles nothing.
 """
 
 import asyncio
@@ -49,7 +50,9 @@ _HEARTBEAT = msgspec.json.encode(Heartbeat("[ 42%] Building CUDA object\n" * (LO
 
 
 class Fleet:
-    def __init__(self, cluster: Cluster, uploads: dict[str, bytes]) -> None:
+    def __init__(self, cluster: Cluster, uploads: dict[str, bytes], workers: int, disorder: int) -> None:
+        """`uploads` has the oldest commit first. The newest are claimed first."""
+        self._first_claimed, self._disorder = list(uploads)[-workers // PROJECTS :], disorder
         self.answers, self.started = Counter[str](), 0
         self._uploads, self._dice = uploads, random.Random(1)
         self._http = httpx.AsyncClient(
@@ -63,16 +66,23 @@ class Fleet:
     async def work(self, number: int, first_ends_after: float) -> None:
         await asyncio.sleep(number * _SECONDS_BETWEEN_STARTS)
         said = msgspec.json.encode(ClaimRequest(f"node{number}", ["default"], PROTOCOL, sandbox="bubblewrap"))
-        ends_at: float | None = first_ends_after + self._dice.uniform(0, BUILD_SECONDS)
+        is_first = True
         while True:
             claim = msgspec.json.decode((await self._call("claim", said)).content, type=Claim)
             await self._call("source", None, claim)
             self.started += 1
-            await self._build(claim, ends_at or time.monotonic() + BUILD_SECONDS)
-            ends_at = None
+            ends_at = first_ends_after + self._turn(claim) if is_first else time.monotonic() + BUILD_SECONDS
+            await self._build(claim, ends_at)
+            is_first = False
             await self._call(
                 "report", self._uploads[claim.sha] if claim.task == "measure" else _NO_ADVICE, claim
             )
+
+    def _turn(self, claim: Claim) -> float:
+        """The seconds that a first build has left. The projects are out of step with each other."""
+        rank = self._first_claimed.index(claim.sha) if claim.sha in self._first_claimed else 0
+        share = (rank + int(claim.project.removeprefix("project")) / PROJECTS) / len(self._first_claimed)
+        return (share * BUILD_SECONDS + self._dice.uniform(0, self._disorder)) % BUILD_SECONDS
 
     async def _build(self, claim: Claim, ends_at: float) -> None:
         pause = 2.0
@@ -150,7 +160,7 @@ def _plan(cluster: Cluster, commits: int) -> dict[str, bytes]:
     return uploads
 
 
-def main(seconds: int = 600, workers: int = 1000) -> None:
+def main(seconds: int = 600, workers: int = 1000, disorder: int = 0) -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         servers() as backing,
@@ -159,7 +169,7 @@ def main(seconds: int = 600, workers: int = 1000) -> None:
         uploads = _plan(cluster, int(workers * (1.3 + seconds / BUILD_SECONDS) / PROJECTS))
         cluster.start_site()
         cluster.wait_until_ready()
-        busy = asyncio.run(_measure(cluster, Fleet(cluster, uploads), workers, seconds))
+        busy = asyncio.run(_measure(cluster, Fleet(cluster, uploads, workers, disorder), workers, seconds))
         until(lambda: not cluster.rows("SELECT 1 FROM dashboard_storedreport"), "the last reports")
         asyncio.run(_visit_overviews(cluster, PROJECTS * _SECONDS_BETWEEN_VISITS))
         idle = asyncio.run(_visit_overviews(cluster, 30))
@@ -170,4 +180,4 @@ def main(seconds: int = 600, workers: int = 1000) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:3]))
+    main(*map(int, sys.argv[1:4]))

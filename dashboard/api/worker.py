@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 
 import msgspec
 from django.conf import settings
 from django.db import Error as DatabaseFault
+from django.db.models import BigAutoField
 from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.crypto import constant_time_compare
 from django.utils.log import log_response
@@ -21,7 +22,7 @@ from dashboard.accounts.tokens import bearer_of, find_token
 from dashboard.api.uploads import read_upload
 from dashboard.base.disk import disk_fault_behind, full_disk
 from dashboard.base.logs import described
-from dashboard.fleet.presence import note_heartbeat, note_worker, within_rights
+from dashboard.fleet.presence import note_worker, within_rights
 from dashboard.models.accounts import Token
 from dashboard.models.jobs import Job
 from dashboard.pipeline import claims
@@ -42,6 +43,7 @@ from workers.protocol import (
 logger = logging.getLogger(__name__)
 
 _View = Callable[..., HttpResponseBase]
+_UNREADABLE = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError)
 _LOST = "This attempt no longer holds the job."
 
 
@@ -51,15 +53,18 @@ def _refuse(status: int, reason: str) -> HttpResponse:
     )
 
 
-def _for_workers(view: _View) -> _View:
-    """The view gets its job, or else the worker's own description."""
+def _for_workers(view: _View, *, reads_job: bool = True) -> _View:
+    """The view gets its job, or else the worker's own description.
+
+    Without `reads_job`, the job has only its id and the caller's attempt, and the view must check them.
+    """
 
     @csrf_exempt
     @wraps(view)
     def guarded(request: HttpRequest, job_id: int | None = None) -> HttpResponseBase:
         try:
-            return _admit(request, job_id, view)
-        except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+            return _admit(request, job_id, view, reads_job)
+        except _UNREADABLE as error:
             return _refuse(400, f"The request cannot be read: {error}.")
         except ConfigError as error:
             return _refuse(400, str(error))
@@ -71,7 +76,7 @@ def _for_workers(view: _View) -> _View:
     return guarded
 
 
-def _admit(request: HttpRequest, job_id: int | None, view: _View) -> HttpResponseBase:
+def _admit(request: HttpRequest, job_id: int | None, view: _View, reads_job: bool) -> HttpResponseBase:
     secret = bearer_of(request) or ""
     is_shared = settings.ACCEPTS_SHARED_TOKEN and constant_time_compare(secret, settings.WORKER_TOKEN)
     token = None if is_shared else find_token(secret)
@@ -80,8 +85,13 @@ def _admit(request: HttpRequest, job_id: int | None, view: _View) -> HttpRespons
     if job_id is None:
         said = within_rights(decode_json(request.body, ClaimRequest), token)
         return _refuse(426, refusal) if (refusal := note_worker(said, token)) else view(request, said)
+    attempt = request.headers.get(ATTEMPT_HEADER, "")
+    if not attempt.isalnum() or job_id > BigAutoField.MAX_BIGINT:
+        return _refuse(409, _LOST)
+    if not reads_job:
+        return view(request, Job(pk=job_id, attempt=attempt))
     job = Job.objects.leased().filter(pk=job_id).defer("log_tail", "result").first()
-    if not job or not constant_time_compare(request.headers.get(ATTEMPT_HEADER, ""), job.attempt):
+    if not job or not constant_time_compare(attempt, job.attempt):
         return _refuse(409, _LOST)
     return view(request, job)
 
@@ -117,10 +127,16 @@ def claim(request: HttpRequest, said: ClaimRequest) -> HttpResponse:
 
 
 @require_POST
-@_for_workers
+@partial(_for_workers, reads_job=False)
 def heartbeat(request: HttpRequest, job: Job) -> HttpResponse:
-    claims.renew(job, decode_json(request.body or b"{}", Heartbeat).log_tail[-LOG_TAIL_CHARACTERS:])
-    note_heartbeat(job.worker)
+    try:
+        log_tail = decode_json(request.body or b"{}", Heartbeat).log_tail[-LOG_TAIL_CHARACTERS:]
+    except _UNREADABLE:
+        if claims.renew(job):
+            raise
+        return _refuse(409, _LOST)
+    if not claims.renew(job, log_tail):
+        return _refuse(409, _LOST)
     return HttpResponse(status=204, headers={NEXT_HEARTBEAT_HEADER: f"{heartbeat_seconds():.1f}"})
 
 

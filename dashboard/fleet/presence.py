@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from datetime import timedelta
 
 import msgspec
 from django.utils import timezone
@@ -21,13 +20,6 @@ def within_rights(request: ClaimRequest, token: Token | None) -> ClaimRequest:
     """The worker as its token allows it to be."""
     queues = [name for name in request.queues if not token or token.queues is None or name in token.queues]
     return replace(request, queues=queues, project_ids=token.project_ids if token else None)
-
-
-def note_heartbeat(worker: str) -> None:
-    now = timezone.now()
-    Worker.objects.filter(name=worker, seen_at__lt=now - timedelta(seconds=_NOTE_EVERY_SECONDS)).update(
-        seen_at=now
-    )
 
 
 def note_worker(request: ClaimRequest, token: Token | None) -> str:

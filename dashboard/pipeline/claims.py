@@ -5,6 +5,7 @@ import secrets
 from datetime import datetime, timedelta
 
 from django.conf import settings
+from django.db import connection
 from django.db.models import Count, F, Max, Q, QuerySet
 from django.utils import timezone
 
@@ -59,8 +60,23 @@ def suited_to(request: ClaimRequest) -> Q:
     return suits if request.can_tune else suits & ~Q(task=Job.Task.TUNE)
 
 
-def renew(job: Job, log_tail: str = "") -> None:
-    _still_held(job).update(lease_until=_lease_end(), **{"log_tail": log_tail} if log_tail else {})
+def renew(job: Job, log_tail: str = "") -> bool:
+    """Extend the lease, and note that its worker is present. False if the attempt no longer holds the job."""
+    # A large fleet calls this a hundred times a second, and the ORM takes longer to write these than they take to run.
+    stamp = connection.ops.adapt_datetimefield_value
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "UPDATE dashboard_job SET lease_until = %s, log_tail = COALESCE(%s, log_tail) "
+            "WHERE id = %s AND attempt = %s AND state = %s AND lease_until IS NOT NULL",
+            [stamp(_lease_end()), log_tail or None, job.pk, job.attempt, Job.State.RUNNING.value],
+        )
+        if not cursor.rowcount:
+            return False
+        cursor.execute(
+            "UPDATE dashboard_worker SET seen_at = %s WHERE name = (SELECT worker FROM dashboard_job WHERE id = %s)",
+            [stamp(timezone.now()), job.pk],
+        )
+    return True
 
 
 def release(job: Job, fault: str | None) -> None:
