@@ -1,4 +1,4 @@
-"""Find each kernel's file and line in a DWARF line table, versions 2 to 5.
+"""Find the file and line of kernels and instructions in a DWARF line table, versions 2 to 5.
 
 A place is a convenience, so a table that cannot be read gives none, and no error.
 """
@@ -7,40 +7,95 @@ import posixpath
 import re
 import struct
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import pairwise
+from typing import NamedTuple
 
 from collectors.binaries import elf as elves
-from collectors.binaries.elf import Elf, Section, string_at
+from collectors.binaries.elf import SYMBOL, Elf, Section, string_at
 from collectors.errors import BinaryError
 
 Place = tuple[str, int]
-_Row = tuple[int, int, int]  # address, file number, line
+# Address, file number and line. Then, for code that ptxas has inlined, the number of the row that calls it,
+# counted from 1 in its sequence, and where its function's name lies in .debug_str.
+_Row = tuple[int, int, int, int, int]
 
 _UNREADABLE = (BinaryError, struct.error, LookupError, ValueError, ZeroDivisionError)
 _FIXED_FORMS = {0x0B: 1, 0x05: 2, 0x06: 4, 0x07: 8, 0x1E: 16}
 _FORM_STRING, _FORM_UDATA, _FORM_LINE_STRP = 0x08, 0x0F, 0x1F
 _CONTENT_PATH, _CONTENT_DIRECTORY = 1, 2
+_INLINED_CALL = 0x90  # NVIDIA's own extended opcode
 _ESCAPE = re.compile(rb'\\(?:([0-3][0-7]{2})|([\\"]))')
+
+
+class Frame(NamedTuple):
+    source: str
+    line: int
+    function: str  # the symbol of an inlined function; empty for the function that holds the code
 
 
 def relocated_places(elf: Elf) -> dict[int, Place]:
     """By symbol index. In a cubin, a relocation ties the start of each sequence to its function."""
-    sections = dict(elf.named_sections())
     places = {}
     try:
-        units = _units(elf, sections)
-        starts = [unit.start for unit in units]
-        for name in (".rel.debug_line", ".rela.debug_line"):
-            if name not in sections:
-                continue
-            layout = "<QII8x" if sections[name].type == elves.SHT_RELA else "<QII"
-            for offset, _, symbol in struct.iter_unpack(layout, elf.body(sections[name])):
-                unit = units[bisect_right(starts, offset) - 1]
-                if row := next(unit.rows(offset + 8, one_sequence=True), None):
-                    places[symbol] = (_unescaped(unit.files[row[1]]), row[2])
+        for symbol, _, unit, start in _sequences(elf, dict(elf.named_sections())):
+            if row := next(unit.rows(start, one_sequence=True), None):
+                places[symbol] = (_unescaped(unit.files[row[1]]), row[2])
     except _UNREADABLE:
         return {}
     return places
+
+
+def inlined_frames(elf: Elf, symbols: Collection[int]) -> dict[int, dict[int, tuple[Frame, ...]]]:
+    """Return, by symbol index and then by offset in a cubin's code section, the frames that begin there.
+
+    The innermost frame comes first. This is what `nvdisasm -gi` prints, which would take a second run of it.
+    """
+    sections = dict(elf.named_sections())
+    found: dict[int, dict[int, tuple[Frame, ...]]] = {}
+    try:
+        names = bytes(elf.body(sections[".debug_str"])) if ".debug_str" in sections else b""
+        table = elf.body(elf.of_type(elves.SHT_SYMTAB)[0])
+        first_names = _first_names(_units(elf, sections), names)
+        for symbol, addend, unit, start in _sequences(elf, sections):
+            if symbol not in symbols:
+                continue
+            first = SYMBOL.unpack_from(table, symbol * SYMBOL.size)[4] + addend
+            stacks: list[tuple[Frame, ...]] = [()]
+            for address, file, line, caller, name in unit.rows(start, one_sequence=True):
+                function = _name_at(names, first_names[unit.start] + name) if caller else ""
+                stacks.append((Frame(_unescaped(unit.files[file]), line, function), *stacks[caller]))
+                found.setdefault(symbol, {})[first + address] = stacks[-1]
+    except _UNREADABLE:
+        return {}
+    return found
+
+
+def _first_names(units: list["_Unit"], names: bytes) -> dict[int, int]:
+    """Return where each unit's names begin. nvlink lays them end to end, and leaves the units' offsets as they were."""
+    firsts = {unit.start: 0 for unit in units[:1]}
+    for unit, following in pairwise(units):
+        last = max((row[4] for row in unit.rows(unit.program) if row[3]), default=None)
+        first = firsts[unit.start]
+        firsts[following.start] = first if last is None else names.find(0, first + last) + 1
+    return firsts
+
+
+def _name_at(names: bytes, offset: int) -> str:
+    is_start = offset < len(names) and (not offset or not names[offset - 1])
+    return string_at(names, offset) if is_start else "an inlined function"
+
+
+def _sequences(elf: Elf, sections: dict[str, Section]) -> Iterator[tuple[int, int, "_Unit", int]]:
+    """Yield the symbol index, addend, unit and first opcode of each sequence of a cubin."""
+    units = _units(elf, sections)
+    starts = [unit.start for unit in units]
+    for name in (".rel.debug_line", ".rela.debug_line"):
+        if name not in sections:
+            continue
+        layout = "<QIIq" if sections[name].type == elves.SHT_RELA else "<QII"
+        for offset, _, symbol, *addend in struct.iter_unpack(layout, elf.body(sections[name])):
+            yield symbol, sum(addend), units[bisect_right(starts, offset) - 1], offset + 8
 
 
 def addressed_places(elf: Elf, functions: dict[str, tuple[int, int]]) -> dict[str, Place]:
@@ -48,7 +103,7 @@ def addressed_places(elf: Elf, functions: dict[str, tuple[int, int]]) -> dict[st
     places = {}
     try:
         units = _units(elf, dict(elf.named_sections()))
-        rows = [(at, unit.files[file], line) for unit in units for at, file, line in unit.rows(unit.program)]
+        rows = [(row[0], unit.files[row[1]], row[2]) for unit in units for row in unit.rows(unit.program)]
     except _UNREADABLE:
         return {}
     rows.sort(key=lambda row: row[0])
@@ -149,13 +204,13 @@ class _Unit:
 
     def rows(self, position: int, one_sequence: bool = False) -> Iterator[_Row]:
         cursor = _Cursor(self._data, position)
-        address, file, line = 0, 1, 1
+        address, file, line, caller, name = 0, 1, 1, 0, 0
         while cursor.position < self.end:
             opcode = cursor.fixed(1)
             if opcode >= self._opcode_base:
                 steps, lines = divmod(opcode - self._opcode_base, self._line_range)
                 address, line = address + steps * self._step, line + self._line_base + lines
-                yield address, file, line
+                yield address, file, line, caller, name
             elif opcode == 0:
                 end = cursor.leb128() + cursor.position
                 extended = cursor.fixed(1)
@@ -165,9 +220,11 @@ class _Unit:
                     address, file, line = 0, 1, 1
                 elif extended == 2:
                     address = cursor.fixed(8)
+                elif extended == _INLINED_CALL:
+                    caller, name = cursor.leb128(), cursor.leb128()
                 cursor.position = max(end, cursor.position)
             elif opcode == 1:
-                yield address, file, line
+                yield address, file, line, caller, name
             elif opcode == 2:
                 address += cursor.leb128() * self._step
             elif opcode == 3:

@@ -53,6 +53,14 @@ def without_comments(text: str) -> str:
     return _STRING_OR_COMMENT.sub(lambda it: it["string"] or " ", text)
 
 
+def code_lines(lines: Sequence[str]) -> list[str]:
+    """Return each line without its comments, which may span lines."""
+    text = _STRING_OR_COMMENT.sub(
+        lambda match: match["string"] or " " + "\n" * match[0].count("\n"), "\n".join(lines)
+    )
+    return [line.rstrip() for line in text.split("\n")]
+
+
 def closing(tokens: Sequence[Token], index: int) -> int | None:
     """The index of what closes the bracket at `index`. For `<`, None means that it is an operator."""
     if tokens[index].text == "<":
