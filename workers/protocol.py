@@ -41,6 +41,7 @@ class ClaimRequest(msgspec.Struct):
     trouble: str = ""  # why it takes no jobs for now, such as a full disk
     config_format: int = 1  # the newest that it reads
     project_ids: list[int] | None = None  # those that its token is limited to; the site fills it in
+    has_stopped: bool = False  # its last word, as it shuts down
 
     @property
     def can_tune(self) -> bool:
