@@ -12,6 +12,7 @@ COMMANDS = {
     "scan": ("collectors.commands.scan", "List the kernels in built files and folders."),
     "check": ("collectors.commands.check", "Build, launch and judge a checkout."),
     "advise": ("collectors.commands.advise", "Compile the ways out of each finding, and prove a patch."),
+    "explain": ("collectors.commands.explain", "Show which source lines take a kernel's registers."),
     "tune": ("collectors.commands.tune", "Time a kernel under each candidate bound."),
     "translate": ("collectors.commands.translate", "Give the same bounds in CUDA, HIP and SYCL."),
     "export": ("collectors.commands.export", "Write each kernel's largest launch, for autotuners."),

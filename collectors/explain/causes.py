@@ -17,6 +17,9 @@ from collectors.explain.rows import Row, Section, Side, arguments_of
 from collectors.identity.names import bare_name
 
 _MAX_CAUSES = 3
+_MAX_FOLLOWED = 100
+_MAX_DEPENDENTS = 500
+_MAX_STATEMENT_ROWS = 12
 _LEAST_SHARE = 0.3  # of the first cause's score
 _WORD = re.compile(r"[A-Za-z_]\w*")
 _BOUND = re.compile(r"(?:__launch_bounds__|__maxnreg__|amdgpu_\w+)\s*\([^{]*?\)")
@@ -43,7 +46,7 @@ class _Position(NamedTuple):
 def find_causes(sections: list[Section], base: Explanation, head: Explanation) -> tuple[list[Cause], bool]:
     """Return the likeliest causes first, and whether they feed the peak or are merely all that changed."""
     scorer = _Scorer(sections, base, head)
-    scores = dict(scorer.scores())
+    scores = scorer.scores()
     best = max(scores.values(), default=0)
     bounds = [position for position in scores if scorer.changes_bounds(position)]
     arguments = scorer.argument_edits(base, head)
@@ -97,13 +100,25 @@ class _Scorer:
         self._bounds_differ = (base.launch_bound, base.register_cap) != (head.launch_bound, head.register_cap)
         self._is_definition = [not any(map(_has_code, section.rows)) for section in sections]
         self._statements = [_statements(section.rows) for section in sections]
+        self._is_edited = [
+            [any(map(_is_edit, rows)) for rows in statements] for statements in self._statements
+        ]
+        self._growths = [list(map(_growth, section.rows)) for section in sections]
         self._mentions: dict[str, list[_Position]] = {}
         for number, section in enumerate(sections):
             for index, row in enumerate(section.rows):
                 for word in set(_WORD.findall(row.side.code)):
                     self._mentions.setdefault(word, []).append(_Position(number, index))
 
-    def scores(self) -> Iterator[tuple[_Position, float]]:
+    def scores(self) -> dict[_Position, float]:
+        """Following a change to what depends on it is slow, so in a rewrite only some are followed."""
+        scores = dict(self._direct_scores())
+        ranked = sorted(scores, key=lambda edit: (not self._is_definition[edit.section], -scores[edit]))
+        for position in ranked[:_MAX_FOLLOWED]:
+            scores[position] += self._indirect(position)
+        return scores
+
+    def _direct_scores(self) -> Iterator[tuple[_Position, float]]:
         for number, section in enumerate(self._sections):
             for _, run in groupby(
                 enumerate([] if section.sets_arguments else section.rows),
@@ -116,7 +131,7 @@ class _Scorer:
                     if _is_edit(row) and _WORD.search(row.side.code + (row.base.code if row.base else "")):
                         own = _weight(row.head) * (0.25 + max(gain, 0) / weight) if weight else 0
                         position = _Position(number, index)
-                        yield position, own + self._in_statement(position) + self._indirect(position)
+                        yield position, own + self._in_statement(position)
 
     def argument_edits(self, base: Explanation, head: Explanation) -> list[_Position]:
         """Return the changes that bring in a new template argument, and reach a line that names the kernel."""
@@ -131,7 +146,7 @@ class _Scorer:
             for index, row in enumerate(section.rows)
             if _is_edit(row) and row.head and number and not _has_code(row)
         ]
-        edits = [edit for edit in edits if near.intersection([edit, *self._dependents(edit)])]
+        edits = [edit for edit in edits[:_MAX_FOLLOWED] if near.intersection([edit, *self._dependents(edit)])]
         spelled = [
             edit for edit in edits if values.intersection(re.findall(r"\w+", self._row(edit).side.code))
         ]
@@ -193,8 +208,8 @@ class _Scorer:
             figures = row.side.figures
             function = figures.function if figures else ""
             # A changed line answers for itself.
-            share = 0.25 if any(map(_is_edit, self._statement(other))) else 1
-            gains[function] = gains.get(function, 0) + _growth(row) * share
+            share = 0.25 if self._is_edited[other.section][other.row] else 1
+            gains[function] = gains.get(function, 0) + self._growths[other.section][other.row] * share
         gain = max([0, *gains.values()])
         return gain / 2 if any(map(_has_code, self._statement(position))) else gain
 
@@ -208,9 +223,9 @@ class _Scorer:
                 new += self._users(position)
             reached += [other for other in dict.fromkeys(new) if other not in seen]
             seen.update(new)
-            if len(reached) > 500:
+            if len(reached) > _MAX_DEPENDENTS:
                 break
-        return reached[1:]
+        return reached[1:_MAX_DEPENDENTS]
 
     def _users(self, position: _Position) -> Iterator[_Position]:
         section, code = self._sections[position.section], self._row(position).side.code
@@ -261,7 +276,13 @@ def _statements(rows: list[Row]) -> list[list[Row]]:
         current.append(row)
         statements.append(current)
         is_head = code.endswith(")") and _OPENS_A_BLOCK.match(current[0].side.code)
-        if not code or code.startswith("#") or code.endswith((";", "{", "}")) or is_head:
+        if (
+            not code
+            or code.startswith("#")
+            or code.endswith((";", "{", "}"))
+            or is_head
+            or len(current) >= _MAX_STATEMENT_ROWS
+        ):
             current = []
     return statements
 

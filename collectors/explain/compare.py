@@ -56,8 +56,11 @@ def _why_it_grew(
 
 def describe(head: Explanation) -> str:
     """Return the sentence for a kernel that has no base."""
-    own = [line for line in head.lines if line.written_for_peak and not line.calls] or head.lines
-    holder = max(own, key=lambda line: line.written_for_peak, default=None)
+    own = {line.place: line.written_for_peak for line in head.lines}
+    for line in head.lines:
+        for caller in own.keys() & line.called_from:
+            own[caller] -= line.written_for_peak
+    holder = max(head.lines, key=lambda line: own[line.place], default=None)
     if not holder or not holder.written_for_peak:
         return f"{_where(head, None)}."
     return _brief(
@@ -84,7 +87,7 @@ def _where(head: Explanation, base: Explanation | None) -> str:
     if len(head.peak) > 1:
         function = next((line.function for line in head.lines if line.place == head.peak[0]), "")
         text += f"{f' in {function}' if function else ''}, called from {head.peak[-1]}"
-    if head.spill_bytes and (line := max(head.lines, key=_spill_rank)).spill_bytes:
+    if head.spill_bytes and head.lines and (line := max(head.lines, key=_spill_rank)).spill_bytes:
         before = f" ({base.spill_bytes:,} in the base)" if base and base.spill_bytes is not None else ""
         part = (
             f"{line.loop_spill_bytes:,} of them in a loop"

@@ -106,7 +106,7 @@ class _Table:
         callee = ""
         for frame in frames:
             source, is_inside = self._locate(frame.source)
-            function = _function_name(frame.function)
+            function = function_name(frame.function)
             if frame.line and (is_inside or frame.source == frames[-1].source):
                 new = Line(source, frame.line, 0, 0, function=function)
                 line = self.lines.setdefault(new.place, new)
@@ -117,7 +117,8 @@ class _Table:
 
 
 @lru_cache(maxsize=4096)
-def _function_name(symbol: str) -> str:
+def function_name(symbol: str) -> str:
+    """Return its name without template arguments."""
     name = kernel_name(_own_symbol(symbol))
     scope, operator, rest = name.rpartition("operator")
     if operator and not rest[:1].isidentifier():

@@ -2,7 +2,7 @@
 
 import msgspec
 
-# With these, one explanation stays under about 1.5 MB of JSON. A usual one takes 5 to 50 kB.
+# With these, one explanation takes about 2 MB of JSON at the most.
 MAX_LINES = 1000
 MAX_EXCERPT_LINES = 2500
 MAX_COLUMNS = 240
@@ -68,7 +68,7 @@ class Explanation(msgspec.Struct, kw_only=True):
     peak: tuple[Place, ...] = ()  # the line, and then the lines that call it; empty without a line table
     unplaced_spill_bytes: int = 0  # what `lines` lack of `spill_bytes`
     lines: list[Line] = []  # by source and line
-    excerpts: list[Excerpt] = []  # the kernel's own comes first
+    excerpts: list[Excerpt] = []  # the kernel's own comes first, if it is in the checkout
     has_all_source: bool = True  # False: a limit cut the excerpts, or the kernel lies outside the checkout
     notes: list[str] = []
 

@@ -15,9 +15,9 @@ from collectors.binaries.cubin import Cubin
 from collectors.binaries.line_table import Frame, inlined_frames
 from collectors.errors import ToolError
 from collectors.explain.instructions import Instruction, Listing, StackAccess
+from collectors.explain.lines import function_name
 from collectors.explain.spills import mark_spills_by_slot
 from collectors.explain.tools import ensure_nvdisasm, find_nvdisasm, run_tool
-from collectors.identity.names import kernel_name
 from collectors.kernels import Kernel
 
 _FIRST_ABI_OF_CUDA_13 = 8
@@ -63,7 +63,11 @@ def read_cubin(
     frames: dict[str, dict[int, tuple[Frame, ...]]] = {}
     for symbol, function in functions.items():
         frames.setdefault(function.section, {}).update(tables.get(numbers.get(symbol, -1), {}))
-    return [_listing(kernel, functions, frames, _spill_marks(cubin, sections, kernel)) for kernel in kernels]
+    marks = {
+        section: _spill_marks(cubin, sections.get(f".nv.info{section.removeprefix('.text')}"), kernels[0])
+        for section in frames
+    }
+    return [_listing(kernel, functions, frames, marks) for kernel in kernels]
 
 
 def _disassemble(
@@ -99,8 +103,9 @@ def _with_callees(
     return reached
 
 
-def _spill_marks(cubin: Cubin, sections: dict[str, elves.Section], kernel: Kernel) -> set[int]:
-    marks = nv_info.apply_attributes(cubin.elf.body(sections[f".nv.info.{kernel.symbol}"]), replace(kernel))
+def _spill_marks(cubin: Cubin, attributes: elves.Section | None, kernel: Kernel) -> set[int]:
+    """Return the offsets of a section's spills. Reading attributes fills in a kernel, so it gets a copy."""
+    marks = nv_info.apply_attributes(cubin.elf.body(attributes), replace(kernel)) if attributes else []
     return {offset for kind, offset in zip(marks[::2], marks[1::2], strict=False) if kind == _SPILL_MARK}
 
 
@@ -127,7 +132,7 @@ def _listing(
     kernel: Kernel,
     functions: dict[str, _Function],
     frames: dict[str, dict[int, tuple[Frame, ...]]],
-    marks: set[int],
+    marks: dict[str, set[int]],
 ) -> Listing:
     if not (own := functions.get(kernel.symbol)) or not own.rows:
         raise ToolError("nvdisasm printed no code for it.")
@@ -148,13 +153,13 @@ def _listing(
         symbols += sorted(callees.intersection(functions).difference(symbols))
         if function.section == own.section:
             for instruction in code:
-                instruction.is_spill = instruction.address in marks
-        elif any(instruction.access for instruction in code):
+                instruction.is_spill = instruction.address in marks[own.section]
+        elif marks[function.section]:
             listing.notes.append(
-                f"{kernel_name(symbol)} is compiled apart and uses the stack. "
+                f"{function_name(symbol)} is compiled apart, and spills. "
                 "Its spills are not counted, here or in the kernel's figure."
             )
-    if not marks and kernel.spill_bytes:
+    if not marks[own.section] and kernel.spill_bytes:
         mark_spills_by_slot(listing.functions[kernel.symbol], kernel.spill_bytes)
     return listing
 

@@ -84,30 +84,33 @@ def _sides(excerpt: Excerpt | None, explanation: Explanation) -> list[Side]:
     if not excerpt:
         return []
     figures = {line.place: line for line in explanation.lines if line.source == excerpt.source}
-    pairs = zip(excerpt.numbered(), code_lines(excerpt.text), strict=True)
+    pairs = zip(excerpt.numbered(), code_lines(excerpt.text), strict=False)
     return [Side(place, text, figures.get(place), code) for (place, text), code in pairs]
 
 
 def _pairs(base: list[Excerpt], head: list[Excerpt]) -> list[tuple[Excerpt | None, Excerpt | None]]:
     """Pair by name and not by file, so that a function that has moved is unchanged."""
-    partners = {0: 0} if base and head else {}  # the kernel itself, which may have been renamed
-    by_name = group_by(range(1, len(base)), lambda index: base[index].names[:1])
+    partners: dict[int, int] = {}
+    by_name = group_by(range(len(base)), lambda index: base[index].names[:1])
     candidates = [
         (-_likeness(base[old], head[new]), base[old].source != head[new].source, new, old)
-        for new in range(1, len(head))
+        for new in range(len(head))
         for old in by_name.get(head[new].names[:1], ())[:50]
     ]
-    taken = set(partners.values())
+    taken: set[int] = set()
     for _, _, new, old in sorted(candidates):
         if new not in partners and old not in taken:
             partners[new] = old
             taken.add(old)
+    if base and head and 0 not in partners and 0 not in taken:  # the kernel itself has been renamed
+        partners[0] = 0
+        taken.add(0)
     paired = [(base[partners[new]] if new in partners else None, excerpt) for new, excerpt in enumerate(head)]
     return [*paired, *((excerpt, None) for old, excerpt in enumerate(base) if old not in taken)]
 
 
 def _likeness(old: Excerpt, new: Excerpt) -> float:
-    return len({*old.text} & {*new.text}) / len({*old.text, *new.text})
+    return len({*old.text} & {*new.text}) / max(len({*old.text, *new.text}), 1)
 
 
 def _section(old: Excerpt | None, new: Excerpt | None, base: Explanation, head: Explanation) -> Section:

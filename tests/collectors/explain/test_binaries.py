@@ -14,9 +14,11 @@ from collectors.errors import ToolError
 from collectors.explain import excerpts, lines
 from collectors.explain.amd import read_code_object
 from collectors.explain.amd_operands import registers_of
+from collectors.explain.compare import describe
 from collectors.explain.files import explain_file
 from collectors.explain.flow import find_live_registers, mark_loops
 from collectors.explain.instructions import Instruction
+from collectors.explain.tools import ensure_nvdisasm
 from tests.collectors.explain.commits import FILTERS, line_of
 from tests.support import tools
 
@@ -227,3 +229,15 @@ def test_a_value_that_a_loop_reads_is_live_all_round_it_and_a_jump_back_is_not_a
     mark_loops(code)
     assert [step.live for step in code] == [value, value | other, value | other, value, 0, value]
     assert [step.address for step in code if step.in_loop] == [1, 2, 3]
+
+
+def test_without_a_base_the_sentence_names_the_innermost_line_that_holds_most(linked):
+    kernel = explained(linked, "caller")
+    assert re.search(r"; filters\.cuh:\d+ writes \d\d of those registers\.$", describe(kernel))
+
+
+def test_nvdisasm_that_cannot_be_fetched_is_an_error_that_says_what_to_do(tmp_path, monkeypatch):
+    monkeypatch.setattr("collectors.explain.tools.find_cuda_tool", lambda *_: None)
+    (tmp_path / "cache").write_text("a file, where a folder is needed")
+    with pytest.raises(ToolError, match=r"There is no nvdisasm.*boundwatch toolkit"):
+        ensure_nvdisasm({"XDG_CACHE_HOME": str(tmp_path / "cache")})
