@@ -2,9 +2,9 @@
 
 python -m benchmarks.big_fleet [SECONDS [WORKERS [DISORDER]]]
 
-Each build takes 10 minutes and has 2,000 kernels. The first builds end as if their commits had been pushed at an even
-pace over the last 10 minutes, so reports arrive at the steady rate from the start. With DISORDER, each is moved by up to
-that many seconds. The client makes a worker's calls, and compiles nothing.
+Each build takes 10 minutes and has 2,000 kernels. The first builds end as if their commits had been pushed at an
+even pace over the last 10 minutes, so reports arrive at the steady rate from the start. With DISORDER, each is moved by
+up to that many seconds. The client makes a worker's calls, and compiles nothing.
 """
 
 import asyncio

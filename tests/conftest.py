@@ -17,6 +17,13 @@ def repo(tmp_path):
     return Repository(tmp_path / "project")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _one_build_cache_for_the_run(tmp_path_factory):
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if os.environ.get("PYTEST_XDIST_WORKER") else folder
+    os.environ.setdefault("BOUNDWATCH_CACHE", str(folder / "build-cache"))
+
+
 @pytest.fixture(scope="session")
 def nvcc():
     return tools.nvcc()

@@ -23,6 +23,7 @@ from collectors.launches.host_code.terms import (
     Symbol,
     Term,
     is_from_device,
+    leaves,
     negation,
     unknown,
 )
@@ -123,6 +124,8 @@ class Calls:
         )
         if function in program.launchers:
             events.deferred.add(function)
+            if all(map(_is_from_a_caller, arguments)):
+                events.called_freely.add(function)
         else:
             self._note_kernels([*numbers, *behind], may_be_set=not has_body and not is_standard(symbol))
         if function in program.setters and function not in program.launchers:
@@ -241,3 +244,11 @@ class Calls:
 
 def _is_local(value: Value) -> bool:
     return any(address.object.kind == "local" for address in addresses_in(value))
+
+
+def _is_from_a_caller(value: Value) -> bool:
+    """Whether it is no constant, and points to none of the program's own variables."""
+    return isinstance(value, Term) and all(
+        leaf.object.kind == "given" if isinstance(leaf, Address) else isinstance(leaf, Term)
+        for leaf in leaves(value)
+    )

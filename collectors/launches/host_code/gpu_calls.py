@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from collectors.facts.launch_site import Place
 from collectors.launches.host_code.arithmetic import BOOL, INT
-from collectors.launches.host_code.events import AttributeSet, Launched, Shape
+from collectors.launches.host_code.events import AttributeSet, Launched, Shape, merged_launches, sizes_of
 from collectors.launches.host_code.ir import Call
 from collectors.launches.host_code.operations import pointer
-from collectors.launches.host_code.paths import Path
+from collectors.launches.host_code.paths import Path, common_start
 from collectors.launches.host_code.runtime import MAX_DYNAMIC_SHARED, Arguments, Role, constant
 from collectors.launches.host_code.state import State
 from collectors.launches.host_code.terms import (
@@ -124,10 +124,18 @@ class GpuCalls:
         callers = [place, *(frame.called_at for frame in reversed(stack))]
         places = tuple(dict.fromkeys(it for it in callers if it and not _RUNTIME_HEADER.search(it.source)))
         doubt = _IN_A_TRY if stack[-1].has_fallback else None
-        for kernel, path in self._kernels(function, state.path):
-            events.launches.append(Launched(kernel, shape, path, places[:_MAX_PLACES], status, doubt))
-            if all(isinstance(axis, int) for axis in shape.block):
-                events.blocks.add((kernel, shape.block))
+        launches = [
+            Launched(kernel, shape, path, places[:_MAX_PLACES], status, doubt)
+            for kernel, path in self._kernels(function, state.path)
+        ]
+        earlier = events.launches[-len(launches) :] if launches and self._program.is_large else []
+        if len(earlier) == len(launches) > 0 and all(map(_are_alternatives, earlier, launches)):
+            events.launches[-len(launches) :] = map(merged_launches, zip(earlier, launches, strict=True))
+            status = earlier[0].status
+        else:
+            events.launches += launches
+        if all(isinstance(axis, int) for axis in shape.block):
+            events.blocks.update((launched.kernel, shape.block) for launched in launches)
         state.memory[self._last_error] = status
         return status
 
@@ -175,3 +183,12 @@ class GpuCalls:
             if isinstance(text, Symbol) and text.name[:1] == '"'
             else None
         )
+
+
+def _are_alternatives(one: Launched, other: Launched) -> bool:
+    """Whether a wrapper makes the same launch on each side of a branch. Solving it once halves the work."""
+    return (
+        sizes_of(one) == sizes_of(other)
+        and (one.doubt, one.places[1:3]) == (other.doubt, other.places[1:3])
+        and common_start(one.path, other.path) not in (one.path, other.path)
+    )

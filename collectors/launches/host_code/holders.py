@@ -53,6 +53,11 @@ def held(stores: set[Stored], are_all_seen: bool) -> Held | None:
     return Held(value, is_from_device, owner) if is_from_device or value is not None else None
 
 
+def applies(known: Held | None, owner: str | None) -> bool:
+    """Whether what is known of a field may hold for one of its name that is read through that struct."""
+    return known is not None and may_be_one_struct(known.owner, owner)
+
+
 def may_be_one_struct(owner: str | None, other: str | None) -> bool:
     """An owner that starts with a dot is only the field that holds the struct."""
     return not owner or not other or owner.startswith(".") or other.startswith(".") or owner == other

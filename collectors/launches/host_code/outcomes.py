@@ -13,11 +13,11 @@ from collectors.facts.launch_site import InputLimit, Place
 from collectors.grouping import group_by
 from collectors.identity.names import kernel_name
 from collectors.launches.host_code.errors import TooLarge
-from collectors.launches.host_code.events import AttributeSet, Launched, Shape
+from collectors.launches.host_code.events import AttributeSet, Launched, Shape, merged_launches, sizes_of
 from collectors.launches.host_code.holders import Holder, Stores
 from collectors.launches.host_code.input_limits import limits_of
 from collectors.launches.host_code.interpreter import MAX_DEPTH, MAX_STEPS, Interpreter
-from collectors.launches.host_code.paths import Path, common_start, merge_ways
+from collectors.launches.host_code.paths import Path, common_start
 from collectors.launches.host_code.program import WHOLE_KERNELS, Program
 from collectors.launches.host_code.runtime import MAX_DYNAMIC_SHARED
 from collectors.launches.host_code.shapes import (
@@ -75,10 +75,23 @@ class Outcome(msgspec.Struct):
     constructed: dict[str, str | None] = {}
     chosen_calls: set[int] = set()
     stopped: str | None = None  # why it was not followed to its end
-    behind_limits: set[Hashable] = set()  # the holders on which its limits on inputs depend
+    # The holders on which its limits on inputs depend, each with a struct through which it was read.
+    behind_limits: set[tuple[Holder, str | None]] = set()
+    behind_sizes: set[Hashable] = set()
+    called_freely: set[Name] = set()
 
 
 _PART_KERNELS = 32  # the most that a function reaches for a large dispatcher to follow it
+
+
+def likely_parts(program: Program) -> list[Name]:
+    """The functions that a large dispatcher names, and would not follow."""
+    sizes = {name: bits.bit_count() for name, bits in program.reach.items()}
+    return sorted(
+        name
+        for name, size in sizes.items()
+        if size > _PART_KERNELS and any(sizes[user] > WHOLE_KERNELS for user in program.users.get(name, ()))
+    )
 
 
 def run_task(task: Task, interpreter: Interpreter) -> Outcome:
@@ -119,6 +132,7 @@ def run_task(task: Task, interpreter: Interpreter) -> Outcome:
     if task.is_for_stores:  # its arguments are not the real ones
         events.attributes = {it for it in events.attributes if it.kernel and it.value is not None}
     limited = {it.kernel for it in found if it.limits}
+    behind_limits = _holders_behind([it for it in launches if it.kernel in limited])
     rest = stopped_outcome(task, program, stopped) if stopped else Outcome()
     if interpreter.is_too_deep and not stopped:  # that call has been deferred, and all else was followed
         rest.stopped = stopped_outcome(
@@ -141,14 +155,18 @@ def run_task(task: Task, interpreter: Interpreter) -> Outcome:
         },
         events.chosen_calls,
         rest.stopped,
-        _holders_behind([it for it in launches if it.kernel in limited]),
+        {(holder, owner) for holder, owner in storage.every_owner if holder in behind_limits},
+        _holders_of(symbols_of(*(size for it in launches for size in it.shape.sizes))),
+        events.called_freely,
     )
 
 
 def _holders_behind(launches: list[Launched]) -> set[Hashable]:
     conditions = {condition for path in {it.path for it in launches} for condition in path.conditions()}
-    sizes = (size for it in launches for size in (*it.shape.block, *it.shape.grid, it.shape.shared))
-    symbols = symbols_of(*conditions, *sizes)
+    return _holders_of(symbols_of(*conditions, *(size for it in launches for size in it.shape.sizes)))
+
+
+def _holders_of(symbols: frozenset[Symbol]) -> set[Hashable]:
     return {
         source.holder
         for symbol in symbols
@@ -205,13 +223,13 @@ class _Finder:
                 ):
                     break
             if not doubtful:
-                settled.add(_sizes_of(ways[0]))
+                settled.add(sizes_of(ways[0]))
             yield from certain
             yield from doubtful
         # The same launch on each side of a branch, as in a wrapper, does not depend on that branch.
-        for key, ways in group_by(launches, _sizes_of).items():
+        for key, ways in group_by(launches, sizes_of).items():
             if 1 < len(ways) <= _MAX_WAYS and key not in settled and all(it.path.unsettled for it in ways):
-                yield from (found for found in self._found(_merged(ways)) if not found.case.doubt)
+                yield from (found for found in self._found(merged_launches(ways)) if not found.case.doubt)
 
     def _found(self, launched: Launched) -> Iterator[Found]:
         shape, path = launched.shape, self._with_refused_opt_ins(launched)
@@ -322,12 +340,3 @@ def _real(shape: Shape, path: Path) -> Path:
 def _statuses(path: Path, shape: Shape) -> frozenset[Symbol]:
     symbols = symbols_of(*path.conditions(), *shape.block, *shape.grid, shape.shared)
     return frozenset(it for it in symbols if it.origin == "status")
-
-
-def _sizes_of(launched: Launched) -> Hashable:
-    return launched.kernel, launched.shape._replace(has_known_attributes=True)
-
-
-def _merged(ways: list[Launched]) -> Launched:
-    paths = [(path, None) for path in dict.fromkeys(it.path for it in ways)]
-    return ways[0]._replace(path=merge_ways(paths, lambda *_: None)[0])

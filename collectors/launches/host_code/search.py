@@ -12,9 +12,16 @@ from collectors.hardware.nvidia import DEFAULT_SHARED_BYTES
 from collectors.kernels import Kernel
 from collectors.launches.host_code.attributes import Attributes
 from collectors.launches.host_code.forking import in_parallel
-from collectors.launches.host_code.holders import ANY_FIELD, Held, Holder, Holders, Stores, held
+from collectors.launches.host_code.holders import ANY_FIELD, Held, Holder, Holders, Stores, applies, held
 from collectors.launches.host_code.interpreter import MAX_DEPTH, Interpreter
-from collectors.launches.host_code.outcomes import Found, Outcome, Task, run_task, stopped_outcome
+from collectors.launches.host_code.outcomes import (
+    Found,
+    Outcome,
+    Task,
+    likely_parts,
+    run_task,
+    stopped_outcome,
+)
 from collectors.launches.host_code.program import Program
 from collectors.launches.host_code.queries import Queries
 from collectors.launches.host_code.starts import UNCONFIRMED, Starts
@@ -25,6 +32,7 @@ from collectors.rules.launch import judge_launch, refusals
 _COLLECT_SELDOM = (200_000, 20, 20)  # a run makes millions of objects, and keeps most of them to its end
 _MAX_ROUNDS = 3
 _MAX_WRITERS = 12
+_SHARE_OF_A_HUB = 0.9
 _FRAMES_PER_CALL = 16
 _LINES_PER_PROCESS = 20_000  # less is done sooner than another process would help
 
@@ -69,6 +77,7 @@ class _Search:
         self._wanted: dict[Holder, str | None] = {}
         self._attributes: dict[int, Attributes] = {}
         self._outcomes: dict[Task, Outcome] = {}
+        self._ahead: dict[Task, Outcome] = {}
         self._superseded: dict[Task, Outcome] = {}
         self._is_large = sum(map(program.lines, program.relevant)) * len(targets) > _LINES_PER_PROCESS
 
@@ -77,13 +86,17 @@ class _Search:
         # Most holders are filled where the device is queried. Knowing them first spares most of a second round.
         scouts = sorted(it for it in program.direct_askers - program.launchers if not program.users.get(it))
         self._run([Task(device, start) for start in scouts for device in devices])
+        # Each level of dispatchers would otherwise wait for the slowest run of the level above.
+        parts = [Task(device, start) for start in likely_parts(program) for device in devices]
         for turn in range(_MAX_ROUNDS + 1):
             if turn < _MAX_ROUNDS and not self._learn() and turn:
                 break
             while tasks := [
                 Task(n, start) for n in devices for start in self._starts[n].missing(self._whole(n))
             ]:
-                self._run(tasks)
+                self._run(tasks, parts)
+                parts = []
+            self._ahead.clear()
         found = [self._found(device) for device in devices]
         stopped = sorted(
             {it.stopped for task, it in self._outcomes.items() if it.stopped and task.targets is None}
@@ -93,18 +106,22 @@ class _Search:
     def _whole(self, device: int) -> dict[Name, Outcome]:
         return {task.start: it for task, it in self._outcomes.items() if task == Task(device, task.start)}
 
-    def _run(self, tasks: list[Task]) -> None:
-        """The runs from one function share a process, which then parses it once."""
+    def _run(self, tasks: list[Task], ahead: Sequence[Task] = ()) -> None:
+        """Run the tasks, and beside them others that will probably be wanted. Those count only once they are.
+
+        The runs from one function share a process, which then parses it once.
+        """
         reach = self._program.reach
-        by_start = group_by(
-            (it for it in dict.fromkeys(tasks) if it not in self._outcomes), lambda it: (it.start, it.targets)
-        )
+        tasks = [task for task in dict.fromkeys(tasks) if task not in self._outcomes]
+        unknown = [task for task in dict.fromkeys([*tasks, *ahead]) if task not in self._ahead]
+        by_start = group_by(unknown, lambda task: (task.start, task.targets))
         groups = sorted(by_start.values(), key=lambda own: -reach.get(own[0].start, 0).bit_count())
         results = in_parallel(lambda own: [self._outcome(it) for it in own], groups, self._is_large)
         for own, outcomes in zip(groups, results, strict=True):
-            self._outcomes.update(
+            self._ahead.update(
                 zip(own, outcomes or [stopped_outcome(it, self._program) for it in own], strict=True)
             )
+        self._outcomes |= {task: self._ahead.pop(task) for task in tasks}
 
     def _outcome(self, task: Task) -> Outcome:
         device, collections = task.device, gc.get_count()[1:]
@@ -152,7 +169,7 @@ class _Search:
                 it.variable for it in changed if isinstance(it, Holder) and it.variable
             )
             self._holders[device], self._statics[device] = holders, {}
-            # A holder with no value adds only doubts. They matter to a part only for its limits on inputs,
+            # To a part, only the values in its sizes and all that bears on its limits on inputs matter,
             # since whatever it refuses is looked for again from the entry points.
             valued = {
                 it
@@ -161,7 +178,12 @@ class _Search:
             }
             for task, outcome in self._outcomes.items():
                 is_part = self._starts[device].kinds.get(task.start) == "part" and not task.is_for_stores
-                matter = valued | (changed & outcome.behind_limits) if is_part else changed
+                behind_limits = {
+                    holder
+                    for holder, owner in outcome.behind_limits
+                    if holder in changed and any(applies(own.get(holder), owner) for own in (holders, known))
+                }
+                matter = (valued & outcome.behind_sizes) | behind_limits if is_part else changed
                 if task.device == device and not matter.isdisjoint(outcome.asked):
                     stale.append(task)
         self._superseded |= {task: self._outcomes.pop(task) for task in stale}
@@ -270,44 +292,61 @@ class _Search:
         return limit.most == min(total - kernel.shared_bytes, launch.opt_in_bytes or total)
 
     def _confirmed(self, found: list[list[tuple[Name, Found]]]) -> list[list[Found]]:
-        """A part was run with any arguments. What it refuses is looked for again, from the real entry points."""
-        program = self._program
-        checks: dict[tuple[int, Name], list[Task]] = {}
+        """A part was run with any arguments. What it refuses is looked for again, from its callers."""
         suspects: dict[tuple[int, Name], int] = {}
         for device, own in enumerate(found):
-            kinds = self._starts[device].kinds
-            for start, it in own:
-                if kinds[start] == "part" and self._is_refused(device, it):
-                    suspects[device, start] = suspects.get((device, start), 0) | program.kernels.get(
-                        it.kernel, 0
-                    )
-        for (device, start), bits in suspects.items():
-            checks[device, start] = [Task(device, it, bits) for it in self._entries_above(device, start)]
-        self._run([task for tasks in checks.values() for task in tasks])
+            for start, launch in own:
+                if self._is_suspect(device, start, launch):
+                    bits = self._program.kernels.get(launch.kernel, 0)
+                    suspects[device, start] = suspects.get((device, start), 0) | bits
+        checks = self._checks(suspects)
         results: list[list[Found]] = [[] for _ in found]
-        is_settled = {
-            key: bool(tasks) and all(map(self._is_complete, tasks)) for key, tasks in checks.items()
-        }
         for device, own in enumerate(found):
-            for start, it in own:
-                if self._starts[device].kinds[start] != "part" or not self._is_refused(device, it):
-                    results[device].append(it)
-                elif not is_settled[device, start]:
-                    results[device].append(
-                        it._replace(case=it.case._replace(doubt=it.case.doubt or UNCONFIRMED))
-                    )
-        for (device, _), tasks in checks.items():
-            results[device] += [
-                it for task in tasks for it in self._finished(device, task.start, self._outcomes[task])
-            ]
+            for start, launch in own:
+                if not self._is_suspect(device, start, launch):
+                    results[device].append(launch)
+                elif not (tasks := checks[device, start]) or not all(map(self._is_complete, tasks)):
+                    case = launch.case._replace(doubt=launch.case.doubt or UNCONFIRMED)
+                    results[device].append(launch._replace(case=case))
+        for task in dict.fromkeys(task for tasks in checks.values() for task in tasks):
+            results[task.device] += self._finished(task.device, task.start, self._outcomes[task])
         return results
 
-    def _entries_above(self, device: int, part: Name) -> list[Name]:
-        """Those whose runs left out a call that leads to it. Others that reach it only take an address."""
+    def _is_suspect(self, device: int, start: Name, found: Found) -> bool:
+        return self._starts[device].kinds[start] == "part" and self._is_refused(device, found)
+
+    def _checks(self, suspects: dict[tuple[int, Name], int]) -> dict[tuple[int, Name], list[Task]]:
+        """For each part, the runs from the entry points above it; where those are too large, from a hub."""
+
+        def run_from_callers(hubs: dict[tuple[int, Name], set[Name]]) -> dict[tuple[int, Name], list[Task]]:
+            checks = {
+                (device, part): [
+                    Task(device, start, suspects[device, part]) for start in self._callers(device, part, own)
+                ]
+                for (device, part), own in hubs.items()
+            }
+            self._run([task for tasks in checks.values() for task in tasks])
+            return checks
+
+        checks = run_from_callers({suspect: set() for suspect in suspects})
+        stopped = [key for key, tasks in checks.items() if any(self._outcomes[it].stopped for it in tasks)]
+        return checks | run_from_callers({(device, part): self._hubs(device) for device, part in stopped})
+
+    def _hubs(self, device: int) -> set[Name]:
+        """The dispatchers that lead to nearly all of the build's kernels, and are given only their callers' data.
+
+        A device that such a function were kept from could not use the library at all, and would not be listed.
+        """
+        least = _SHARE_OF_A_HUB * len(self._program.kernels)
+        free = {name for outcome in self._whole(device).values() for name in outcome.called_freely}
+        return {name for name in free if self._program.reach.get(name, 0).bit_count() >= least}
+
+    def _callers(self, device: int, part: Name, hubs: set[Name]) -> list[Name]:
+        """The entry points whose runs left out a call that leads to it, or else the nearest hubs on the way."""
         kinds, whole, above = self._starts[device].kinds, self._whole(device), {part}
-        while callers := {it for it in kinds.keys() - above if not above.isdisjoint(whole[it].deferred)}:
+        while callers := {it for it in kinds.keys() - above if whole[it].deferred & (above - hubs)}:
             above |= callers
-        return sorted(it for it in above if kinds[it] in ("entry", "pointer"))
+        return sorted(it for it in above if kinds[it] in ("entry", "pointer") or it in hubs)
 
     def _is_complete(self, task: Task) -> bool:
         outcome = self._outcomes[task]

@@ -88,6 +88,7 @@ class Storage:
         self.reads = 0  # of such memory
         self.stores: Stores = {}
         self.owners: dict[Holder, str | None] = {}  # the struct through which each field was read
+        self.every_owner: set[tuple[Holder, str | None]] = set()
         self.asked: set[Hashable] = set()
         self.shared: dict[Address, None] = {}  # code that we do not follow has these, and may keep them
 
@@ -424,6 +425,7 @@ class Storage:
         if isinstance(value, Symbol) and value.holder is None:
             value.holder = holder
             self.owners[holder] = address.owner
+        self.every_owner.add((holder, address.owner))
         known = self._holders.get(holder) or (self._holders.get(whole) if holder.variable else None)
         self.asked.update((holder, whole) if known else ())
         if (result := self._held_values.get(key := (holder, address.owner, value))) is None:
