@@ -21,6 +21,7 @@ def grant(
     slugs: Sequence[str] = (),
     queues: Sequence[str] = (),
     days: int | None = None,
+    seed: str = "",
 ) -> tuple[Token, str]:
     user = user_of(visitor)
     _may_manage(visitor)
@@ -31,7 +32,7 @@ def grant(
     needed = Role.MAINTAINER if scope == Token.Scope.UPLOAD else Role.PUBLIC
     projects = [project_for(visitor, one, needed)[0] for one in (slug, *slugs) if one]
     owner = user if scope in Token.PERSONAL else None
-    return create_token(name, scope, owner, projects=projects, queues=queues, days=days)
+    return create_token(name, scope, owner, projects=projects, queues=queues, days=days, seed=seed)
 
 
 def tokens_of(visitor: Visitor) -> QuerySet[Token]:

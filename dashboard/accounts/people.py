@@ -3,8 +3,11 @@
 from django.contrib.auth import password_validation
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
 
 from collectors.errors import ConfigError
+from dashboard.accounts.sessions import sign_out_everywhere
+from dashboard.base.spelling import caseless
 from dashboard.models.accounts import Member
 from dashboard.models.projects import Project
 
@@ -19,6 +22,9 @@ def save_user(
 ) -> User:
     """What is None stays as it is. With no password, one signs in by a link or a provider."""
     was_administrator = bool(user.pk) and user.is_superuser and user.is_active
+    was_active = user.is_active
+    if not user.pk and (namesake := user_named(user.username)):
+        raise ConfigError(f'There is an account "{namesake.username}" already.')
     user.email = user.email if email is None else email.strip()
     user.is_superuser = user.is_superuser if is_administrator is None else is_administrator
     user.is_active = user.is_active if is_active is None else is_active
@@ -36,7 +42,15 @@ def save_user(
         user.full_clean()
     except ValidationError as error:
         raise ConfigError(" ".join(error.messages)) from None
-    user.save()
+    is_switched = bool(user.pk) and user.is_active != was_active
+    try:
+        with transaction.atomic():
+            user.save()
+    except IntegrityError:
+        raise ConfigError(f'There is an account "{user.username}" already.') from None
+    # On enabling too, since an earlier release left a disabled account's sessions in place.
+    if is_switched:
+        sign_out_everywhere(user)
     return user
 
 
@@ -45,24 +59,37 @@ def site_administrator() -> User:
     administrators = User.objects.filter(is_superuser=True, is_active=True).order_by("pk")
     name, tried = "admin", 1
     while True:
-        user, _ = User.objects.get_or_create(username=name, defaults={"is_superuser": True, "password": "!"})
+        defaults = {"is_superuser": True, "password": "!"}
+        user = user_named(name) or User.objects.get_or_create(username=name, defaults=defaults)[0]
         if found := administrators.filter(pk=user.pk).first() or administrators.first():
             return found
         tried += 1
         name = f"admin-{tried}"
 
 
+def user_named(username: str) -> User | None:
+    """In any case. An earlier release allowed both "Vera" and "vera", so the exact spelling comes first."""
+    if "\0" in username:
+        return None
+    if exact := User.objects.filter(username=username).first():
+        return exact
+    wanted, names = caseless(username), User.objects.order_by("pk").values_list("pk", "username")
+    return next((User.objects.get(pk=pk) for pk, name in names if caseless(name) == wanted), None)
+
+
 def find_user(username: str) -> User:
-    if "\0" not in username and (user := User.objects.filter(username=username).first()):
+    if user := user_named(username):
         return user
     raise ConfigError(f'There is no user "{username[:150]}".')
 
 
-def set_role(project: Project, user: User, role: str | None) -> None:
-    """None takes them off the project."""
+def set_role(project: Project, user: User, role: str | None) -> bool:
+    """Return whether it changed. None takes them off the project."""
     if not role:
-        project.members.filter(user=user).delete()
-    elif role in Member.Role.values:
-        Member.objects.update_or_create(project=project, user=user, defaults={"role": role})
-    else:
+        return bool(project.members.filter(user=user).delete()[0])
+    if role not in Member.Role.values:
         raise ConfigError(f"A role is {' or '.join(Member.Role.values)}.")
+    if project.members.filter(user=user, role=role).exists():
+        return False
+    Member.objects.update_or_create(project=project, user=user, defaults={"role": role})
+    return True

@@ -28,8 +28,12 @@ def create_token(
     projects: Sequence[Project] = (),
     queues: Sequence[str] = (),
     days: int | None = None,
+    seed: str = "",
 ) -> tuple[Token, str]:
-    """The row, and the secret, which cannot be had again. Only a worker's may have several projects, or queues."""
+    """The row, and the secret, which cannot be had again. Only a worker's may have several projects, or queues.
+
+    The secret is made from `seed` if one is given, and `token_from` then finds the token.
+    """
     projects = list(dict.fromkeys(filter(None, (project, *projects))))
     if not 1 <= len(name := printable(name.strip())) <= 100:
         raise ConfigError("Give the token a name of at most 100 characters.")
@@ -47,7 +51,7 @@ def create_token(
         raise ConfigError(f"A token can last from 1 to {_MOST_DAYS:,} days.")
     if scope == Token.Scope.METRICS and projects:
         raise ConfigError(f"A token of scope {scope} is for the whole site, and has no project.")
-    secret = f"bw_{secrets.token_urlsafe(32)}"
+    secret = _secret(seed or secrets.token_urlsafe(32))
     token = Token(name=name, digest=_digest(secret), scope=scope, user=user, queues=list(queues) or None)
     token.expires_at = timezone.now() + timedelta(days=days) if days else None
     if projects and scope == Token.Scope.WORKER:
@@ -56,6 +60,11 @@ def create_token(
         token.project = projects[0]
     token.save()
     return token, secret
+
+
+def token_from(seed: str) -> tuple[Token, str] | None:
+    token = Token.objects.filter(digest=_digest(_secret(seed))).first()
+    return (token, _secret(seed)) if token else None
 
 
 def bearer_of(request: HttpRequest) -> str | None:
@@ -75,6 +84,10 @@ def find_token(secret: str | None) -> Token | None:
 
 def revoke(token: Token) -> None:
     Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now())
+
+
+def _secret(seed: str) -> str:
+    return f"bw_{seed}"
 
 
 def _digest(secret: str) -> str:

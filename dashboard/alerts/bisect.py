@@ -7,28 +7,30 @@ from dashboard.jobs.planning import plan_commit
 from dashboard.models.alerts import Alert
 from dashboard.models.history import Run
 from dashboard.models.jobs import Job
-from dashboard.models.projects import Commit, Project
+from dashboard.models.projects import Branch, Commit, Project
 
 # A long stretch that does not build would otherwise be built commit by commit.
 MAX_BROKEN_COMMITS = 16
 
 
-def bisect(project: Project) -> None:
+def bisect(project: Project, branch: Branch | None = None) -> None:
     """One step for each gap. The rows are all its state, so it goes on after any restart."""
     if project.builder == Project.Builder.CI:
         return
+    branch = branch or project.main_branch
     # With the toolchain to blame, every commit of the gap would fail.
-    alerts = project.alerts.exclude(state=Alert.State.RESOLVED).exclude(cause__in=("checking", "toolchain"))
+    alerts = branch.alerts().exclude(state=Alert.State.RESOLVED).exclude(cause__in=("checking", "toolchain"))
     alerts = alerts.filter(
-        first_commit__on_branch=True, first_commit__depth__gt=F("last_good_commit__depth") + 1
+        branch.holding("first_commit"), first_commit__depth__gt=F("last_good_commit__depth") + 1
     )
     rows = alerts.values_list("last_good_commit", "first_commit", "first_build", "build")
     for good_id, bad_id, build in sorted({(good, bad, first or last) for good, bad, first, last in rows}):
-        _step(project, project.commits.get(pk=good_id), project.commits.get(pk=bad_id), build)
+        _step(branch, project.commits.get(pk=good_id), project.commits.get(pk=bad_id), build)
 
 
-def _step(project: Project, good: Commit, bad: Commit, build: str) -> None:
-    between = project.branch_commits().filter(depth__gt=good.depth, depth__lt=bad.depth)
+def _step(branch: Branch, good: Commit, bad: Commit, build: str) -> None:
+    project = branch.project
+    between = branch.commits().filter(depth__gt=good.depth, depth__lt=bad.depth)
     tried = set(between.values_list("depth", flat=True))
     untried = [depth for depth in range(good.depth + 1, bad.depth) if depth not in tried]
     is_busy = (

@@ -13,25 +13,26 @@ from dashboard.history.failures import Failure
 from dashboard.history.renames import Builds, lineages
 from dashboard.models.alerts import Alert
 from dashboard.models.history import Run
-from dashboard.models.projects import Project
+from dashboard.models.projects import Branch
 
 _Failing = tuple[
     int, int, str, dict[tuple[str, str, str], Failure]
 ]  # a run's commit, depth, build and failures
 
 
-def all_episodes(project: Project, follow: Follow) -> list[Episode]:
-    return _fold(project, 0, 0, [], follow)
+def all_episodes(branch: Branch, follow: Follow) -> list[Episode]:
+    return _fold(branch, 0, 0, [], follow)
 
 
 def recent_episodes(
-    project: Project, depth: int, rows: Iterable[Alert], follow: Follow
+    branch: Branch, depth: int, rows: Iterable[Alert], follow: Follow
 ) -> list[Episode] | None:
     """Those that reach `depth`, so that an ingest does not slow as history grows. None if `rows` do not tell."""
-    running, lowest = [], depth
-    at_commit, below = cache(_at_commit), cache(lambda *builds: _newest_below(project, depth, builds))
-    for row in (it for it in rows if it.first_commit.on_branch and it.first_commit.depth < depth):
-        is_past = row.last_commit.on_branch and row.last_commit.depth < depth
+    running, lowest, rows = [], depth, list(rows)
+    held = branch.among(commit for row in rows for commit in (row.first_commit, row.last_commit))
+    at_commit, below = cache(_at_commit), cache(lambda *builds: _newest_below(branch, depth, builds))
+    for row in (it for it in rows if it.first_commit_id in held and it.first_commit.depth < depth):
+        is_past = row.last_commit_id in held and row.last_commit.depth < depth
         run = at_commit(row.last_commit_id, row.build) if is_past else below(row.build, row.build_at_first)
         failure = run and run[3].get((row.rule, row.device, row.subject))
         # With a rename on the way, only the whole history tells which row a failure belongs to.
@@ -44,8 +45,8 @@ def recent_episodes(
                 Episode(failure, members, row.last_good_commit_id, None, [row.build_at_first, run[2]], ending)
             )
             lowest = min(lowest, run[1])
-    found = _fold(project, depth, lowest, running, follow)
-    good = cache(lambda commit_id, build: last_good_id(project.commits.get(pk=commit_id), build))
+    found = _fold(branch, depth, lowest, running, follow)
+    good = cache(lambda commit_id, build: last_good_id(branch.project.commits.get(pk=commit_id), build))
     old = set(map(id, running))
     for episode in (it for it in found if it.last_good_id is None and id(it) not in old):
         episode.last_good_id = good(episode.members[0][0], episode.first_build)
@@ -56,9 +57,9 @@ def _at_commit(commit_id: int, build: str) -> _Failing | None:
     return _first(Run.objects.filter(commit=commit_id, build=build, is_current=True))
 
 
-def _newest_below(project: Project, depth: int, builds: tuple[str, ...]) -> _Failing | None:
+def _newest_below(branch: Branch, depth: int, builds: tuple[str, ...]) -> _Failing | None:
     runs = Run.objects.filter(build__in=builds, is_current=True, status="fail")
-    commits = project.branch_commits().filter(depth__lt=depth)
+    commits = branch.commits().filter(depth__lt=depth)
     return _first(runs.filter(commit=commits.filter(Exists(runs.filter(commit=OuterRef("pk")))).first()))
 
 
@@ -69,9 +70,9 @@ def _first(runs: QuerySet[Run]) -> _Failing | None:
     return *row[:3], {(it.rule, it.device, it.subject): it for it in failures}
 
 
-def _fold(project: Project, depth: int, lowest: int, running: list[Episode], follow: Follow) -> list[Episode]:
+def _fold(branch: Branch, depth: int, lowest: int, running: list[Episode], follow: Follow) -> list[Episode]:
     """Over the runs from `depth` on. The builds' names are followed from `lowest`, where `running` last failed."""
-    commits = project.branch_commits()
+    commits = branch.commits()
     runs = Run.objects.filter(commit__in=commits.filter(depth__gte=depth), is_current=True)
     measured: dict[int, dict[str, Measured]] = {}
     for pk, build, is_complete, failures in runs.values_list("commit", "build", "is_complete", "failures"):

@@ -1,10 +1,10 @@
-"""One root cause is one group: a rule, a template and a first bad commit, on however many devices."""
+"""One root cause is one group: a rule, a template and a first bad commit, on any devices and branches."""
 
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from collectors.errors import ConfigError
 from collectors.grouping import group_by
@@ -38,6 +38,12 @@ class Group(NamedTuple):
         return sorted({alert.device for alert in self.alerts if alert.device})
 
     @property
+    def by_branch(self) -> list[Alert]:
+        """The alert that speaks for each of its branches, the main one first."""
+        leads = {alert.branch: alert for alert in reversed(self.alerts)}
+        return [leads[key] for key in sorted(leads)]
+
+    @property
     def name(self) -> str:
         """Empty if it is about a whole build."""
         return self.lead.subject if self.kernels == 1 else f"{_family(self.lead)}<…>"
@@ -60,7 +66,11 @@ class Group(NamedTuple):
 def groups_of(alerts: Iterable[Alert]) -> list[Group]:
     found = group_by(alerts, lambda it: (it.first_commit_id, it.rule, _family(it)))
     return [
-        Group(sorted(own, key=lambda it: (_LIVE_FIRST.index(it.state), it.subject, it.device, it.build)))
+        Group(
+            sorted(
+                own, key=lambda it: (_LIVE_FIRST.index(it.state), it.subject, it.device, it.build, it.branch)
+            )
+        )
         for own in found.values()
     ]
 
@@ -88,15 +98,22 @@ def count_groups(projects: QuerySet[Project]) -> Counter[int]:
     return Counter(it[0] for it in {(*row[:3], template_of(row[3] or row[4])) for row in fields})
 
 
-def find_alerts(project: Project, state: str = "", kernel: str = "") -> QuerySet[Alert]:
-    """Newest first. The state "live" is open or acknowledged."""
+def find_alerts(project: Project, state: str = "", kernel: str = "", branch: str = "") -> QuerySet[Alert]:
+    """Newest first. The state "live" is open or acknowledged. With no branch's name, those of every branch."""
     if state not in ("", "live", *Alert.State.values):
         raise ConfigError(f"A state is one of live, {', '.join(Alert.State.values)}.")
     alerts = project.alerts.filter(
         state__in=_LIVE_FIRST[:2] if state == "live" else [state] if state else _LIVE_FIRST
     )
-    alerts = alerts.filter(subject__icontains=kernel[:4000]) if kernel else alerts
-    return with_commits(alerts).order_by("-first_commit__depth", "build", "subject", "device", "rule")
+    if kernel:
+        alerts = alerts.filter(
+            Q(subject__icontains=kernel[:4000]) | Q(first_subject__icontains=kernel[:4000])
+        )
+    if branch:
+        alerts = alerts.filter(branch="" if branch == str(project.main_branch) else branch)
+    return with_commits(alerts).order_by(
+        "-first_commit__depth", "build", "subject", "device", "rule", "branch"
+    )
 
 
 def find_alert(project: Project, alert_id: int) -> Alert:

@@ -10,27 +10,30 @@ from dashboard.alerts.folding import all_episodes, recent_episodes
 from dashboard.alerts.relapses import earlier_alert
 from dashboard.models.alerts import Alert, AlertEvent
 from dashboard.models.history import Run
-from dashboard.models.projects import Commit, Project
+from dashboard.models.projects import Branch, Commit, Project
 
 
-def reconcile_alerts(project: Project, since_depth: int | None = None, is_rewritten: bool = False) -> None:
-    """Call it with the project locked.
+def reconcile_alerts(
+    project: Project, since_depth: int | None = None, is_rewritten: bool = False, branch: Branch | None = None
+) -> None:
+    """For one branch, or else the main one. Call it with the project locked.
 
     `since_depth` promises that no commit below that depth has changed. `is_rewritten`: commits have left the branch.
     """
-    every = project.alerts.select_related("first_commit", "last_commit").order_by("pk")
+    branch = branch or project.main_branch
+    every = branch.alerts().select_related("first_commit", "last_commit").order_by("pk")
     if since_depth and not is_rewritten:
         rows, inquiry = list(every.filter(_reaching(since_depth))), Inquiry()
-        commits = project.branch_commits().filter(depth__gte=since_depth)
+        commits = branch.commits().filter(depth__gte=since_depth)
         if not rows and not Run.objects.filter(commit__in=commits, is_current=True, status="fail").exists():
             return
-        if (found := recent_episodes(project, since_depth, rows, inquiry.follow)) is not None:
-            _apply(project, found, rows, inquiry)
+        if (found := recent_episodes(branch, since_depth, rows, inquiry.follow)) is not None:
+            _apply(branch, found, rows, inquiry)
             return
     inquiry = Inquiry(
-        project.alerts.filter(fix_commit__on_branch=True, fix_commit__depth__lt=since_depth or 0)
+        project.alerts.filter(branch.holding("fix_commit"), fix_commit__depth__lt=since_depth or 0)
     )
-    _apply(project, all_episodes(project, inquiry.follow), list(every), inquiry)
+    _apply(branch, all_episodes(branch, inquiry.follow), list(every), inquiry)
 
 
 def _reaching(depth: int) -> Q:
@@ -43,7 +46,7 @@ def _is_live(alert: Alert) -> bool:
     return alert.state != Alert.State.RESOLVED or alert.is_dismissed
 
 
-def _apply(project: Project, found: list[Episode], rows: list[Alert], inquiry: Inquiry) -> None:
+def _apply(branch: Branch, found: list[Episode], rows: list[Alert], inquiry: Inquiry) -> None:
     """A row keeps its identity when an older run moves its start."""
     by_start = group_by(rows, lambda it: (it.rule, it.device, it.first_commit_id, it.first_subject))
     unplaced = []
@@ -67,17 +70,28 @@ def _apply(project: Project, found: list[Episode], rows: list[Alert], inquiry: I
 
     left = [alert for own in by_start.values() for alert in own]
     live = group_by(filter(_is_live, left), lambda it: (it.rule, it.device, it.subject))
-    tip, reused = project.branch_commits().first() if left else None, set()
+    tip, reused = branch.commits().first() if left else None, set()
     for episode in reversed(unplaced):
         failure = episode.latest
         alike = live.get((failure.rule, failure.device, failure.subject), [])
         earlier = next((it for it in alike if it.pk not in reused and _is_same_fault(it, episode, tip)), None)
-        alert = earlier or Alert(project=project, rule=failure.rule, device=failure.device)
+        if not earlier and _is_main_history(episode, branch):
+            continue
+        alert = earlier or Alert(
+            project=branch.project, branch=branch.key, rule=failure.rule, device=failure.device
+        )
         _write(alert, episode)
         reused.add(alert.pk)
-    is_measuring = bool(left) and project.branch_commits().filter(status="pending").exists()
+    is_measuring = bool(left) and branch.commits().filter(status="pending").exists()
     for alert in (it for it in left if it.pk not in reused):
-        _retire(alert, tip, is_measuring, inquiry)
+        _retire(alert, branch, tip, is_measuring, inquiry)
+
+
+def _is_main_history(episode: Episode, branch: Branch) -> bool:
+    """What began and ended before a branch left the main one has its alert there."""
+    if branch.is_main or not episode.fix_id:
+        return False
+    return branch.project.branch_commits().filter(pk=episode.fix_id).exists()
 
 
 def _is_same_fault(alert: Alert, episode: Episode, tip: Commit | None) -> bool:
@@ -137,12 +151,12 @@ def _note_opening(alert: Alert) -> None:
         alert.events.create(kind=AlertEvent.Kind.OPENED, reason=f"Found at {alert.last_commit}.")
 
 
-def _retire(alert: Alert, tip: Commit | None, is_measuring: bool, inquiry: Inquiry) -> None:
+def _retire(alert: Alert, branch: Branch, tip: Commit | None, is_measuring: bool, inquiry: Inquiry) -> None:
     """No run shows it any more: a force push dropped its commits, or they were measured again."""
     if not alert.is_announced and not alert.events.exclude(actor="").exists():
         alert.delete()
         return
-    is_rewritten = not alert.first_commit.on_branch
+    is_rewritten = not branch.has(alert.first_commit)
     # A rewritten branch may well have the same fault, which its runs have yet to show.
     if not _is_live(alert) or not tip or tip.status == "pending" or (is_rewritten and is_measuring):
         return

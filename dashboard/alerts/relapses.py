@@ -7,18 +7,22 @@ from dashboard.models.alerts import Alert
 
 def earlier_alert(alert: Alert) -> Alert | None:
     """Return the alert of the same failure that was last fixed before this one began."""
+    if not (branch := alert.first_commit.branch()):
+        return None
     fixed = _alike(alert, alert.first_subject, "subject").filter(
-        fix_commit__on_branch=True, fix_commit__depth__lt=alert.first_commit.depth
+        branch.holding("fix_commit"),
+        branch__in=("", alert.branch),
+        fix_commit__depth__lt=alert.first_commit.depth,
     )
     return fixed.order_by("-fix_commit__depth").first()
 
 
 def relapse_of(alert: Alert) -> Alert | None:
     """Return the first alert of the same failure that began after this one's fix."""
-    if not alert.fix_commit:
+    if not alert.fix_commit or not (branch := alert.project.followed_branch(alert.branch)):
         return None
     later = _alike(alert, alert.subject, "first_subject").filter(
-        first_commit__on_branch=True, first_commit__depth__gt=alert.fix_commit.depth
+        branch.holding("first_commit"), branch=alert.branch, first_commit__depth__gt=alert.fix_commit.depth
     )
     return later.order_by("first_commit__depth").first()
 

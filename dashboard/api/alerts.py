@@ -37,10 +37,15 @@ class ActionIn(Body):
 
 @api.get("/projects/{slug}/alerts", response=Items[AlertRecord])
 def list_alerts(
-    request: HttpRequest, slug: str, paging: Query[Paging], state: AlertState | None = None, kernel: str = ""
+    request: HttpRequest,
+    slug: str,
+    paging: Query[Paging],
+    state: AlertState | None = None,
+    kernel: str = "",
+    branch: str = "",
 ) -> object:
-    """One for each rule, kernel, build and device; newest first."""
-    return paging.of(find_alerts(project_of(request, slug), state or "", kernel), alert_record)
+    """One for each rule, kernel, build, device and branch; newest first."""
+    return paging.of(find_alerts(project_of(request, slug), state or "", kernel, branch), alert_record)
 
 
 @api.post("/projects/{slug}/alerts", response=Count)

@@ -7,7 +7,7 @@ from dashboard.accounts.roles import Role
 from dashboard.accounts.visitors import user_of
 from dashboard.api.core import Body, Count, Items, Paging, Text, api, project_of, visitor
 from dashboard.api.later import LaterOut, later_out
-from dashboard.history.browsing import CommitQuery, find_commits
+from dashboard.history.browsing import CommitQuery, find_branch, find_commits
 from dashboard.jobs import followups
 from dashboard.models.history import Blob
 from dashboard.models.jobs import Job
@@ -37,6 +37,7 @@ class RefIn(Body):
 
 class CountIn(Body):
     count: int
+    branch: Text = ""
 
 
 @api.get("/projects/{slug}/commits", response=Items[CommitRecord])
@@ -49,7 +50,7 @@ def list_commits(
     status: str = "",
     kernel: str = "",
 ) -> object:
-    """The branch's commits, newest first, then those off it. `branch` gives one branch's alone."""
+    """The main branch's commits, newest first, then the others. `branch` gives one branch's alone."""
     commits = find_commits(project_of(request, slug), CommitQuery(branch or "*", author, status, kernel))
     return paging.of(commits if branch else commits.order_by("-on_branch", "-depth", "sha"), commit_record)
 
@@ -62,8 +63,9 @@ def measure_commit(request: HttpRequest, slug: str, body: RefIn) -> CommitRecord
 
 @api.post("/projects/{slug}/backfill", response=Count)
 def backfill(request: HttpRequest, slug: str, body: CountIn) -> object:
-    """For maintainers: measure the newest commits of the branch that never were. Gives the number of jobs."""
-    return {"count": job_actions.backfill(project_of(request, slug, Role.MAINTAINER), body.count)}
+    """For maintainers: measure the newest commits of a branch that never were. Gives the number of jobs."""
+    project = project_of(request, slug, Role.MAINTAINER)
+    return {"count": job_actions.backfill(project, body.count, find_branch(project, body.branch))}
 
 
 @api.get("/projects/{slug}/commits/{sha}", response=CommitDetail)

@@ -7,6 +7,7 @@ from collectors.facts.launch import shape_text
 from dashboard.accounts.roles import Role
 from dashboard.api.core import Items, Paging, api, project_of
 from dashboard.api.later import LaterOut, later_out
+from dashboard.history.browsing import find_branch
 from dashboard.history.compare import Choice, choose_runs, compare
 from dashboard.history.one_kernel import one_kernel
 from dashboard.history.search import KernelQuery, find_rows
@@ -28,6 +29,7 @@ from dashboard.records.occupancy import next_cliff
 
 class Search(Schema):
     at: str = Field("", description="A commit. Default: the newest.")
+    branch: str = Field("", description="Take the newest commit of this one. Default: the main branch.")
     build: str = ""
     q: str = Field("", description="Words of the name.")
     device: str = ""
@@ -85,8 +87,10 @@ class KernelOut(Schema):
 @api.get("/projects/{slug}/kernels", response=Items[KernelRecord])
 def list_kernels(request: HttpRequest, slug: str, search: Query[Search], paging: Query[Paging]) -> object:
     """Each kernel on each device, the most urgent first."""
-    run = runs_at(project_of(request, slug), search.at, search.build)[0]
-    return paging.of(find_rows(run, KernelQuery(**search.model_dump(exclude={"at", "build"}))), kernel_record)
+    run = runs_at(project_of(request, slug), search.at, search.build, search.branch)[0]
+    return paging.of(
+        find_rows(run, KernelQuery(**search.model_dump(exclude={"at", "build", "branch"}))), kernel_record
+    )
 
 
 @api.get("/projects/{slug}/kernels/{kernel_id}", response=KernelOut)
@@ -97,10 +101,15 @@ def get_kernel(
     at: str = "",
     build: str = "",
     commits: Annotated[int, Field(ge=1, le=MAX_SAMPLES_EACH_WAY)] = DEFAULT_REACH,
+    branch: str = "",
 ) -> object:
-    """Its launches, and its history, oldest first."""
-    run, key = find_kernel(project_of(request, slug), kernel_id, at, build)
-    (copy, standings), samples = one_kernel(run, key), timeline(run, key, table_of(run)[key], commits)
+    """Its launches, and its history, oldest first. The id of a name that it once had finds it too."""
+    project = project_of(request, slug)
+    run, key = find_kernel(project, kernel_id, at, build, branch)
+    (copy, standings), samples = (
+        one_kernel(run, key),
+        timeline(run, key, table_of(run)[key], commits, find_branch(project, branch)),
+    )
     shas = {it.run_id: it.commit.sha for it in samples}
     return {
         "kernel": key,

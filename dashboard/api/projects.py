@@ -7,13 +7,14 @@ from dashboard.accounts.people import find_user, set_role
 from dashboard.accounts.roles import Role
 from dashboard.accounts.visitors import administrator_of, project_for, user_of, writer_of
 from dashboard.api.core import Body, Items, Paging, Text, api, project_of, visitor
-from dashboard.history.browsing import latest_runs
+from dashboard.history.browsing import find_branch, latest_runs
 from dashboard.history.trends import recent_runs
 from dashboard.mail.readers import notify_warnings, subscribe
 from dashboard.models.projects import DEFAULT_LAST, Project
+from dashboard.projects.repository import change_repository
 from dashboard.projects.settings import change_settings, remove_project
 from dashboard.projects.tracking import Tracking, add_project
-from dashboard.records.history import RunRecord, Status, run_record
+from dashboard.records.history import BranchRecord, RunRecord, Status, branch_record, run_record
 
 
 class ProjectOut(Schema):
@@ -25,6 +26,22 @@ class ProjectOut(Schema):
 class OverviewOut(ProjectOut):
     status: Status | None
     runs: list[RunRecord]
+    is_stale: bool = Field(False, description="The repository cannot be fetched, so the status may be old.")
+
+
+class RepositoryOut(Schema):
+    url: str
+    branch: str
+    other_branches: list[str]
+    has_credentials: bool
+    fetch_error: str
+
+
+class RepositoryIn(Body):
+    url: Text | None = None
+    branch: Text | None = None
+    other_branches: list[Text] | None = Field(None, description="Names and globs.")
+    credentials: Text | None = Field(None, description="As user:token. Empty deletes them.")
 
 
 class NewProject(Body):
@@ -36,6 +53,7 @@ class NewProject(Body):
     is_public: bool = False
     allow_network: bool = False
     config: Text = ""
+    branches: list[Text] = Field([], description="Names and globs to follow too.")
 
 
 class SettingsOut(Schema):
@@ -100,11 +118,34 @@ def create_project(request: HttpRequest, body: NewProject) -> object:
 
 
 @api.get("/projects/{slug}", response=OverviewOut)
-def get_project(request: HttpRequest, slug: str) -> object:
-    """The status of the branch's tip, and the newest complete runs."""
+def get_project(request: HttpRequest, slug: str, branch: str = "") -> object:
+    """The status of a branch's tip, and its newest complete runs. Default: the main branch."""
     project = project_of(request, slug)
-    tip, runs = project.branch_commits().first(), [run_record(it) for it in latest_runs(project)]
-    return {**ProjectOut.from_orm(project).model_dump(), "status": tip and tip.status, "runs": runs}
+    chosen = find_branch(project, branch)
+    tip, runs = chosen.tip(), [run_record(run) for run in latest_runs(project, chosen)]
+    state = {"status": tip and tip.status, "runs": runs, "is_stale": bool(project.fetch_error)}
+    return {**ProjectOut.from_orm(project).model_dump(), "branch": chosen.name, **state}
+
+
+@api.get("/projects/{slug}/branches", response=Items[BranchRecord])
+def list_branches(request: HttpRequest, slug: str, paging: Query[Paging]) -> object:
+    """Those that it follows, the main one first."""
+    return paging.of(project_of(request, slug).followed_branches(), branch_record)
+
+
+@api.get("/projects/{slug}/repository", response=RepositoryOut)
+def get_repository(request: HttpRequest, slug: str) -> object:
+    """For administrators."""
+    project = project_of(request, slug, Role.ADMINISTRATOR)
+    fields = {name: getattr(project, name) for name in ("branch", "other_branches", "fetch_error")}
+    return {"url": project.shown_url, "has_credentials": bool(project.credentials), **fields}
+
+
+@api.patch("/projects/{slug}/repository", response=RepositoryOut)
+def update_repository(request: HttpRequest, slug: str, body: RepositoryIn) -> object:
+    """For administrators. Nothing is stored unless the repository answers and has the named branches."""
+    change_repository(project_of(request, slug, Role.ADMINISTRATOR), **body.model_dump())
+    return get_repository(request, slug)
 
 
 @api.delete("/projects/{slug}", response={204: None})
@@ -114,11 +155,11 @@ def delete_project(request: HttpRequest, slug: str) -> None:
 
 
 @api.get("/projects/{slug}/trends", response=Items[RunRecord])
-def list_trends(request: HttpRequest, slug: str, paging: Query[Paging]) -> object:
-    """Counts of kernels over the last 100 commits, oldest first."""
-    return paging.of(
-        [it for run in latest_runs(project_of(request, slug)) for it in recent_runs(run)], run_record
-    )
+def list_trends(request: HttpRequest, slug: str, paging: Query[Paging], branch: str = "") -> object:
+    """Counts of kernels over a branch's last 100 commits, oldest first."""
+    project = project_of(request, slug)
+    latest = latest_runs(project, find_branch(project, branch))
+    return paging.of([earlier for run in latest for earlier in recent_runs(run)], run_record)
 
 
 @api.get("/projects/{slug}/settings", response=SettingsOut)

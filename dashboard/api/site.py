@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Schema
 
 from dashboard.accounts.granting import grant, tokens_of
-from dashboard.accounts.people import save_user
+from dashboard.accounts.people import save_user, user_named
 from dashboard.accounts.tokens import revoke
 from dashboard.accounts.visitors import administrator_of, user_of
 from dashboard.api.core import Body, Id, Items, Paging, Text, api, project_of, visitor
@@ -111,7 +111,7 @@ def list_users(request: HttpRequest, paging: Query[Paging]) -> object:
 def put_user(request: HttpRequest, username: str, body: UserIn) -> UserRecord:
     """For administrators: make an account, or change one."""
     administrator_of(visitor(request))
-    user = User.objects.filter(username=username).first() or User(username=username)
+    user = user_named(username) or User(username=username)
     return user_record(save_user(user, **body.model_dump()))
 
 

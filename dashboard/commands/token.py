@@ -92,4 +92,4 @@ def revoke(token_id: int) -> None:
     if not (token := Token.objects.filter(pk=token_id).first()):
         raise ConfigError(f"There is no token {token_id}. `boundwatch token list` gives the ids.")
     tokens.revoke(token)
-    click.echo(f"{token} is revoked.")
+    click.echo(f"{token} was revoked already." if token.revoked_at else f"{token} is revoked.")

@@ -17,7 +17,14 @@ from workers.site_url import site_url
     "--last", type=click.IntRange(0, 10**6), metavar="N", help="How many commits to go back. Default: 20."
 )
 @click.option("--commit", "commits", multiple=True, metavar="REF", help="Measure this commit, on any branch.")
-@click.option("--branch", metavar="NAME", help="The branch to follow. Default: the repository's HEAD.")
+@click.option(
+    "--branch",
+    "branches",
+    multiple=True,
+    metavar="NAME",
+    help="Also follow this branch, or all that a glob matches. Default: the repository's HEAD.",
+)
+@click.option("--stop-following", multiple=True, metavar="NAME", help="No longer follow this branch or glob.")
 @click.option(
     "--config", type=click.Path(path_type=Path), help="Keep this for commits with no boundwatch.toml."
 )
@@ -57,6 +64,7 @@ def command(**options: Any) -> None:
     """
     start_and_migrate()
     from dashboard.mail.readers import notify_warnings
+    from dashboard.projects.branches import unmatched
     from dashboard.projects.tracking import Tracking, track
 
     project, synced = track(Tracking(**options))
@@ -67,6 +75,10 @@ def command(**options: Any) -> None:
     click.echo(
         f"{site_url()}{project.get_absolute_url()}{'' if project.is_public else ' (private: sign in first)'}"
     )
+    if project.last and (project.other_branches or options.get("branches") or options.get("stop_following")):
+        click.echo(f"It follows {printable(', '.join(map(str, project.followed_branches())))}.")
+    for pattern in unmatched(project):
+        click.echo(f"Warning: no branch matches {printable(pattern)} yet.", err=True)
     for problem, count in Counter(synced.problems).most_common(5):
         click.echo(f"Warning: {plural(count, 'commit')} cannot be built. {printable(problem)}", err=True)
     for hint in notify_warnings(project):

@@ -31,12 +31,12 @@ def command(
     from django.contrib.auth.models import User
     from django.db import transaction
 
-    from dashboard.accounts.people import save_user, set_role
+    from dashboard.accounts.people import save_user, set_role, user_named
     from dashboard.projects.tracking import project_named
 
     password = _read_password() if sets_password else None
     with transaction.atomic():
-        user = User.objects.filter(username=username).first() or User(username=username)
+        user = user_named(username) or User(username=username)
         is_new, was_active = user.pk is None, user.is_active
         save_user(
             user, email=email, password=password, is_administrator=is_administrator, is_active=is_active

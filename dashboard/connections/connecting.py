@@ -51,8 +51,7 @@ def connect(project: Project, kind: str, given: Connection) -> Forge:
             _forget_what_it_shows(forge)
         forge.writes.exclude(state=ForgeWrite.State.SENT).update(**again())
         heads = project.pulls.filter(state=Pull.State.OPEN).values_list("head", flat=True)
-        tip = project.branch_commits().values_list("pk", flat=True)[:1]
-        project.commits.filter(pk__in=[*heads, *tip]).update(is_unsettled=True)
+        project.commits.filter(pk__in=[*heads, *(tip.pk for tip in project.tips())]).update(is_unsettled=True)
         project.ask_for_fetch()
     return forge
 

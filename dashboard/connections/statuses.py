@@ -30,10 +30,8 @@ def show_commit(forge: Forge, commit: Commit, is_tip: bool) -> None:
         # It may have a row only as a merge base, which CI was never asked to build.
         is_tip = commit.runs.filter(Q(is_complete=True) | Q(job__worker="CI")).exists()
     was_shown = wanted_status(forge, commit.sha, BRANCH_CONTEXT)
-    if not (
-        was_shown
-        or (commit.on_branch and (is_tip or commit.jobs.filter(batch__kind=Batch.Kind.PUSH).exists()))
-    ):
+    branch = commit.branch()
+    if not (was_shown or (branch and (is_tip or commit.jobs.filter(batch__kind=Batch.Kind.PUSH).exists()))):
         return
     summaries = commit.runs.filter(is_current=True).order_by("build").values_list("summary", flat=True)
     lead = f"{NO_VERDICT}: " * has_no_verdict(commit.status, commit.kernels_judged) + commit.coverage
@@ -45,7 +43,7 @@ def show_commit(forge: Forge, commit: Commit, is_tip: bool) -> None:
         state=_STATES[commit.status],
         description=description,
         url=site_url() + commit.get_absolute_url(),
-        ref=forge.project.branch,
+        ref=branch.name if branch else was_shown.ref if was_shown else "",
     )
     want_status(forge, status)
 

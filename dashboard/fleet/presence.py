@@ -41,6 +41,7 @@ def note_worker(request: ClaimRequest, token: Token | None) -> str:
             "description": said,
             "token": token,
             "refusal": refusal,
+            "has_stopped": request.has_stopped,
             "tools_digest": tools_digest(request),
         }
         Worker.objects.update_or_create(name=request.worker, defaults={**fields, "seen_at": now})

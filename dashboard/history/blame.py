@@ -46,7 +46,7 @@ def plan_controls(commits: list[Commit]) -> None:
     runs = Run.objects.filter(commit__in=commits, is_current=True, is_complete=True).exclude(status="pass")
     for run in runs.select_related("job__batch", "base__job", "commit__project"):
         is_news = run.base and any(not it.inherited and not it.waived for it in run.verdict.findings)
-        if run.base and is_news and run.commit.on_branch and not _same_commit_before(run):
+        if run.base and is_news and run.commit.is_followed and not _same_commit_before(run):
             ask_for_control(run.base, run, run.job.batch)
 
 

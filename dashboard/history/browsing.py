@@ -1,7 +1,7 @@
 """Find commits and runs by what a visitor asks for."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Lower
@@ -9,8 +9,9 @@ from django.db.models.lookups import IsNull
 
 from collectors.checkouts.git import git_text
 from collectors.errors import BoundwatchError, ConfigError
+from dashboard.base.spelling import folded
 from dashboard.models.history import LOSES_ITS_KEY, Change, Run
-from dashboard.models.projects import Commit, Project
+from dashboard.models.projects import NOT_MEASURED, Branch, Commit, Project
 
 STATUSES = ("pass", "warn", "fail", "error", "pending")
 EVERY_BRANCH = "*"  # no branch can have this name
@@ -24,7 +25,7 @@ class NotFound(BoundwatchError):
 
 
 class CommitQuery(NamedTuple):
-    branch: str = ""  # empty: the one that the project follows
+    branch: str = ""  # empty: the main one
     author: str = ""
     status: str = ""
     kernel: str = ""
@@ -36,12 +37,28 @@ def find_commits(project: Project, query: CommitQuery) -> QuerySet[Commit]:
         raise ConfigError(f"A status is one of {', '.join(STATUSES)}.")
     commits = _of_branch(project, query.branch)
     if query.author:
-        commits = commits.filter(author__icontains=query.author[:200])
+        commits = commits.filter(by_author(project.commits.all(), query.author, "author", "author_email"))
     if query.status:
         commits = commits.filter(status=query.status)
     if query.kernel:
         commits = commits.filter(changes_a_kernel(project, query.kernel))
     return commits
+
+
+def by_author(rows: QuerySet[Any], text: str, *fields: str) -> Q:
+    """Match in any case and without accents, which SQLite cannot do by itself."""
+    wanted, found = folded(text), Q(pk=None)
+    for field in fields:
+        values = rows.order_by().values_list(field, flat=True).distinct()
+        found |= Q((f"{field}__in", [value for value in values if wanted in folded(value)]))
+    return found
+
+
+def find_branch(project: Project, name: str) -> Branch:
+    """With no name, the main one."""
+    if branch := project.followed_branch(name):
+        return branch
+    raise NotFound(f"{project} does not follow a branch “{name[:100]}”.")
 
 
 def changes_a_kernel(project: Project, part_of_name: str, commit: str = "pk") -> Q:
@@ -57,11 +74,16 @@ def changes_a_kernel(project: Project, part_of_name: str, commit: str = "pk") ->
     return Q(IsNull(Subquery(own.filter(Q(new__in=keys) | Q(old__in=keys)).values("pk")[:1]), False))
 
 
-def latest_runs(project: Project) -> list[Run]:
+def latest_runs(project: Project, branch: Branch | None = None) -> list[Run]:
     """Of the newest commit that has a complete one. A fork's says nothing of the project."""
     runs = Run.objects.filter(is_current=True, is_complete=True)
     measured = project.commits.filter(Exists(runs.filter(commit=OuterRef("pk")))).order_by("-depth")
-    commit = measured.filter(on_branch=True).first() or measured.filter(trusted_sha="").first()
+    if branch and not branch.is_main:
+        commit = measured.filter(branches=branch).first()
+    else:
+        commit = (
+            measured.filter(on_branch=True).first() or measured.filter(trusted_sha="", branches=None).first()
+        )
     return (
         list(commit.runs.filter(is_current=True, is_complete=True).select_related("job").order_by("build"))
         if commit
@@ -108,6 +130,8 @@ def choose_run(commit: Commit, runs: list[Run], build: str, toolchain: str) -> R
         (it for it in runs if build in ("", it.build) and toolchain in ("", it.toolchain_digest)), None
     ):
         return run
+    if commit.problem.startswith(NOT_MEASURED) and not commit.trusted_sha:
+        raise NotMeasured(f"{commit} has no run. {commit.problem}", commit.sha)
     what = f" of the build “{build[:64]}”" * bool(build) + " with that toolchain" * bool(toolchain)
     raise NotFound(f"{commit} has no complete run{what}.")
 
@@ -115,8 +139,8 @@ def choose_run(commit: Commit, runs: list[Run], build: str, toolchain: str) -> R
 def _of_branch(project: Project, branch: str) -> QuerySet[Commit]:
     if branch == EVERY_BRANCH or (not branch and not project.last):
         return project.commits.order_by("-depth", "sha")
-    if branch in ("", project.branch):
-        return project.branch_commits()
+    if followed := project.followed_branch(branch):
+        return followed.commits()
     if not (tip := project.current_mirror().refs("refs/heads/").get(branch)):
         raise NotFound(f"There is no branch “{branch[:100]}”.")
     line = git_text(

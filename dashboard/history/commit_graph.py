@@ -1,4 +1,4 @@
-"""Keep commit rows in step with git: which exist, which are on the branch, and who is whose parent."""
+"""Keep commit rows in step with git: which exist, which are on which branch, and who is whose parent."""
 
 from datetime import UTC, datetime
 
@@ -9,7 +9,7 @@ from collectors.errors import GitError
 from collectors.wording import printable
 from dashboard.history.bases import find_base
 from dashboard.history.judging import judge_run, rejudge_after
-from dashboard.models.projects import Commit, Project
+from dashboard.models.projects import Branch, Commit, Project
 
 _LATEST_TIME = 253402300799  # git takes dates that datetime does not
 
@@ -88,6 +88,9 @@ def track_commits(project: Project, line: list[str], shas: list[str]) -> list[Co
     for commit in new:
         commit.on_branch = commit.sha in below_tip
     Commit.objects.bulk_update({*moved, *new}, ["parent", "on_branch"], batch_size=200)
+    for branch in project.branches.filter(tip_depth__gte=lowest):
+        held = {branch.tip_sha, *_ancestors(project, branch.tip_sha, branch.tip_depth - lowest)}
+        branch.members.add(*(commit for commit in new if commit.sha in held))
     return new
 
 
@@ -113,6 +116,19 @@ def relink(project: Project, branch: list[str]) -> list[Commit]:
             if commit.on_branch:
                 rejudge_after(commit, run.build)
     return moved
+
+
+def move_branch(branch: Branch, line: list[str]) -> tuple[list[Commit], list[Commit]]:
+    """Make `line` that of a branch other than the main one. Return the commits that joined it, and that left."""
+    branch.tip_sha, branch.tip_depth = line[0], len(line) - 1
+    branch.save()
+    commits, shas = branch.project.commits, set(line)
+    wanted = {pk for pk, sha in commits.values_list("pk", "sha") if sha in shas}
+    held = set(branch.members.values_list("pk", flat=True))
+    joined, left = (list(commits.in_bulk(ids).values()) for ids in (wanted - held, held - wanted))
+    branch.members.add(*joined)
+    branch.members.remove(*left)
+    return joined, left
 
 
 def _ancestors(project: Project, sha: str, count: int) -> list[str]:

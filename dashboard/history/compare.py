@@ -4,10 +4,13 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from collectors.rules.kernel_table import Table
 from dashboard.history.browsing import NotFound, choose_run, commit_by_name, complete_runs, latest_runs
 from dashboard.history.changes import Direction, KernelChange, read_changes, table_changes
+from dashboard.history.kernel_renames import renames_between
 from dashboard.history.pairing import pair_stored
-from dashboard.history.storage import columns_of
+from dashboard.history.renames import earlier_name
+from dashboard.history.storage import build_of, columns_of
 from dashboard.history.tables import table_of
 from dashboard.models.history import Change, Run
 from dashboard.models.projects import Project
@@ -40,15 +43,29 @@ def choose_runs(project: Project, base: Choice, head: Choice) -> tuple[Run, Run]
             raise NotFound(f"No commit before {commit} has been measured. Name one to compare it with.")
         return after.base, after
     runs = complete_runs(commit)
-    build = base.build or (after.build if any(it.build == after.build for it in runs) else "")
+    same = earlier_name(commit, after.commit, after.build)
+    build = base.build or (same if any(run.build == same for run in runs) else "")
     return choose_run(commit, runs, build, base.toolchain), after
 
 
 def compare(base: Run, head: Run) -> list[KernelChange]:
     """Worst first. Both must be complete, or a kernel that was not read would look removed."""
-    if head.base_id == base.pk:
+    unlisted = unshared_devices(base, head)
+    if head.base_id == base.pk and not unlisted:
         return ranked(read_changes(head.changes.all()))
-    return _compare(_Side(base), _Side(head))
+    return _compare(_Side(base), _Side(head), frozenset(renames_between(base, head).items()), unlisted)
+
+
+def unshared_devices(base: Run, head: Run) -> frozenset[str]:
+    """Return those that only one side is judged on. They say nothing of how a kernel changed."""
+    if build_of(base).devices == build_of(head).devices and base.build == head.build:
+        return frozenset()
+    return _devices(base) ^ _devices(head)
+
+
+def _devices(run: Run) -> frozenset[str]:
+    listed = frozenset(device.name for device in build_of(run).devices)
+    return listed or frozenset(device for points in table_of(run).values() for device in points)
 
 
 def ranked(changes: Iterable[KernelChange]) -> list[KernelChange]:
@@ -79,6 +96,27 @@ class _Side:
 
 
 @lru_cache(maxsize=8)
-def _compare(base: _Side, head: _Side) -> list[KernelChange]:
+def _compare(
+    base: _Side, head: _Side, renames: frozenset[tuple[str, str]], left_out: frozenset[str]
+) -> list[KernelChange]:
     before, after, pairs = pair_stored(columns_of(base.run), columns_of(head.run))
-    return ranked(table_changes((before, table_of(base.run)), (after, table_of(head.run)), pairs))
+    if renames:  # each was matched between neighbours, which is surer than a match between the ends
+        taken = {base_key for _, base_key in renames}
+        pairs = {key: base_key for key, base_key in pairs.items() if base_key not in taken} | dict(renames)
+    earlier, later = table_of(base.run), table_of(head.run)
+    if left_out:
+        earlier, later = (
+            _without(earlier, left_out, set(pairs.values())),
+            _without(later, left_out, set(pairs)),
+        )
+    return ranked(table_changes((before, earlier), (after, later), pairs))
+
+
+def _without(table: Table, devices: frozenset[str], paired: set[str]) -> Table:
+    """A kernel that only one side has keeps all its figures."""
+    return {
+        key: {device: point for device, point in points.items() if device not in devices}
+        if key in paired
+        else points
+        for key, points in table.items()
+    }

@@ -27,8 +27,10 @@ class Gap(NamedTuple):
 def gap_between(good: Commit | None, commit: Commit) -> Gap | None:
     if not good or (size := commit.depth - good.depth - 1) < 1:
         return None
-    between = commit.project.branch_commits().filter(depth__gt=good.depth, depth__lt=commit.depth)
-    return Gap(size, list(unbuilt(between)[:MAX_NAMED]) if commit.on_branch else [])
+    if not (branch := commit.branch()):
+        return Gap(size, [])
+    between = branch.commits().filter(depth__gt=good.depth, depth__lt=commit.depth)
+    return Gap(size, list(unbuilt(between)[:MAX_NAMED]))
 
 
 def unbuilt(commits: QuerySet[Commit], build: str | None = None) -> QuerySet[Commit]:

@@ -5,8 +5,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from collectors.errors import ConfigError
-from collectors.identity.names import template_of
+from collectors.identity.names import bare_name, kernel_name, template_of, without_return_type
 from collectors.rules.kernel_on_device import KernelOnDevice
+from dashboard.history.kernel_renames import former_keys
 from dashboard.history.tables import Rows, ranked_rows
 from dashboard.models.history import Run
 
@@ -27,6 +28,9 @@ SORTS = (
     "spill_bytes",
     "occupancy_percent",
 )
+
+
+_LONGEST_QUERY, _MOST_WORDS = 30_000, 10
 
 
 class KernelQuery(NamedTuple):
@@ -63,8 +67,8 @@ def find_rows(run: Run, query: KernelQuery) -> Rows:
         rows = [row for row in rows if is_shown(row[2])]
     if query.template:
         rows = [row for row in rows if template_of(row[0]) == query.template]
-    for word in query.q.lower().split()[:10]:
-        rows = [row for row in rows if word in row[0].lower()]
+    if query.q.strip():
+        rows = _matching(rows, query.q.strip()[:_LONGEST_QUERY], former_keys(run))
     if field == "name":
         return sorted(rows, key=lambda row: row[0], reverse=field != query.sort)
     if field:
@@ -72,6 +76,35 @@ def find_rows(run: Run, query: KernelQuery) -> Rows:
         # What is not known goes last either way.
         return sorted(rows, key=lambda row: 1 << 63 if (value := read(row[2])) is None else sign * value)
     return rows
+
+
+def _matching(rows: Rows, text: str, former: dict[str, str]) -> Rows:
+    """Return those with every word in their name or in a former one. The closer to the whole name, the sooner."""
+    # A profiler gives a symbol, or a signature with its parameters.
+    name = without_return_type(kernel_name(text.encode(errors="replace").decode()))
+    words = list(dict.fromkeys(name.lower().replace("…", " ").split()))[:_MOST_WORDS]
+    exact = {_spaceless(text), _spaceless(name)}
+    caseless = {spelling.lower() for spelling in exact}
+
+    def rank(key: str) -> int | None:
+        if (whole := _spaceless(key)) in exact:
+            return 0 if whole == _spaceless(text) else 1
+        if whole.lower() in caseless:
+            return 2
+        lowered = key.lower()
+        if not all(word in lowered for word in words):
+            return None
+        return 3 if name.lower() in (template_of(lowered), bare_name(lowered)) else 4
+
+    ranks = {key: found for key in {row[0] for row in rows} if (found := rank(key)) is not None}
+    for old, key in former.items():
+        if (found := rank(old)) is not None:
+            ranks[key] = min(ranks.get(key, found), found)
+    return sorted((row for row in rows if row[0] in ranks), key=lambda row: ranks[row[0]])
+
+
+def _spaceless(name: str) -> str:
+    return name.replace(" ", "")
 
 
 def tightest(rows: Rows, count: int) -> Rows:

@@ -8,7 +8,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from collectors.rules.kernel_on_device import KernelOnDevice
 from dashboard.history.gaps import unbuilt
 from dashboard.models.history import LOSES_ITS_KEY, Change, Run, key_digest
-from dashboard.models.projects import Commit
+from dashboard.models.projects import Branch, Commit
 
 MAX_SAMPLES_EACH_WAY = 2000
 DEFAULT_REACH = 100
@@ -29,13 +29,20 @@ class Sample(NamedTuple):
 
 
 def timeline(
-    anchor: Run, key: str, points: dict[str, KernelOnDevice], reach: int = DEFAULT_REACH
+    anchor: Run,
+    key: str,
+    points: dict[str, KernelOnDevice],
+    reach: int = DEFAULT_REACH,
+    branch: Branch | None = None,
 ) -> list[Sample]:
-    """Oldest first: `reach` commits back, and half as many on. A removal is the last sample, and has no points."""
+    """Oldest first: `reach` commits back, and half as many on, along `branch` if that has the anchor.
+
+    A removal is the last sample, and has no points.
+    """
     # An incomplete run is on no line of changes.
     if not anchor.is_complete:
         return [_sample(anchor, key, points, None)]
-    earlier, later = _line(anchor, reach)
+    earlier, later = _line(anchor, reach, branch)
     for run in (*earlier, *later):
         run.commit.project = anchor.commit.project
     changes = _Changes([anchor, *earlier, *later])
@@ -50,16 +57,16 @@ def timeline(
     return samples
 
 
-def with_gaps(samples: list[Sample], build: str) -> list[Sample]:
+def with_gaps(samples: list[Sample], build: str, branch: Branch | None = None) -> list[Sample]:
     """With one for each commit of the branch that did not build, among them or right after them."""
-    on_branch = {it.commit.depth: it for it in samples if it.commit.on_branch}
+    branch = branch or samples[0].commit.project.main_branch
+    held = branch.among(sample.commit for sample in samples)
+    on_branch = {sample.commit.depth: sample for sample in samples if sample.commit.pk in held}
     if not on_branch:
         return samples
     first, last = min(on_branch), max(on_branch)
-    commits = (
-        samples[0].commit.project.branch_commits().filter(depth__range=(first, last + _MAX_TRAILING_GAPS))
-    )
-    every, has_end = list(samples), samples[-1].commit.on_branch and bool(samples[-1].key)
+    commits = branch.commits().filter(depth__range=(first, last + _MAX_TRAILING_GAPS))
+    every, has_end = list(samples), samples[-1].commit.pk in held and bool(samples[-1].key)
     for commit in unbuilt(commits, build).reverse()[:MAX_SAMPLES_EACH_WAY]:
         if commit.depth < last or (has_end and commit.depth == last + 1):
             last = max(last, commit.depth)
@@ -83,21 +90,22 @@ def _walk_back(
             return
 
 
-def _line(anchor: Run, reach: int) -> tuple[list[Run], list[Run]]:
+def _line(anchor: Run, reach: int, preferred: Branch | None = None) -> tuple[list[Run], list[Run]]:
     """The complete runs before the anchor, and those after it, nearest first. Each is the base of the next."""
     runs = Run.objects.filter(build=anchor.build, is_current=True, is_complete=True).select_related("commit")
     runs = runs.only("base", "toolchain", "toolchain_digest", *(f"commit__{it}" for it in _COMMIT_FIELDS))
     earlier, oldest = list[Run](), anchor
     while (
-        not oldest.commit.on_branch
+        not (branch := oldest.commit.branch(preferred))
         and len(earlier) < reach
         and (base := runs.filter(pk=oldest.base_id or 0).first())
     ):
         earlier.append(oldest := base)
-    branch = runs.filter(commit__project=anchor.commit.project_id, commit__on_branch=True)
-    if oldest.commit.on_branch:
-        before = branch.filter(
-            commit__in=_nearest(oldest, "-depth", depth__lt=oldest.commit.depth)[: reach - len(earlier)]
+    if branch:
+        before = runs.filter(
+            commit__in=_nearest(branch, oldest, "-depth", depth__lt=oldest.commit.depth)[
+                : reach - len(earlier)
+            ]
         )
         earlier += before.order_by("-commit__depth")
     # Before a change of its name, the build's runs are found under the old one.
@@ -106,9 +114,9 @@ def _line(anchor: Run, reach: int) -> tuple[list[Run], list[Run]]:
     if len(earlier) < reach and oldest.base_id and (base := renamed.first()):
         base.commit.project = anchor.commit.project
         earlier += [base, *_line(base, reach - len(earlier) - 1)[0]]
-    if anchor.commit.on_branch:
-        after = branch.filter(
-            commit__in=_nearest(anchor, "depth", depth__gt=anchor.commit.depth)[: reach // 2]
+    if branch and branch.has(anchor.commit):
+        after = runs.filter(
+            commit__in=_nearest(branch, anchor, "depth", depth__gt=anchor.commit.depth)[: reach // 2]
         )
         return earlier, list(after.order_by("commit__depth"))
     # Off the branch, the line goes on for as long as it does not fork.
@@ -118,10 +126,10 @@ def _line(anchor: Run, reach: int) -> tuple[list[Run], list[Run]]:
     return earlier, following[1:]
 
 
-def _nearest(run: Run, order: str, **limits: int) -> QuerySet[Commit]:
+def _nearest(branch: Branch, run: Run, order: str, **limits: int) -> QuerySet[Commit]:
     """Asked of the commits, whose index gives them in order, so that the cost does not grow with history."""
     measured = Run.objects.filter(commit=OuterRef("pk"), build=run.build, is_current=True, is_complete=True)
-    return run.commit.project.branch_commits().filter(Exists(measured), **limits).order_by(order)
+    return branch.commits().filter(Exists(measured), **limits).order_by(order)
 
 
 class _Changes:

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from collectors.wording import shorten
 from dashboard.alerts.groups import Group, topics_of
+from dashboard.alerts.sharing import branch_names, follows_several
 from dashboard.hooks.slack import Line, slack_body
 from dashboard.models.hooks import Hook
 from dashboard.models.projects import Project
@@ -28,8 +29,10 @@ def alerts_changed(project: Project, kind: str, groups: list[Group], by: str = "
         "reason": reason or None,
     }
     endings = ", ".join(dict.fromkeys(it.lead.ending for it in groups if it.lead.ending))
+    branches = ", ".join(branch_names(alert for group in groups for alert in group.alerts))
     headline = (
         f"{project}: {kind}"
+        + (f" on {branches}" if follows_several(project) else "")
         + (f" as {endings}" if endings else "")
         + (f" by {by}" if by else "")
         + (f" ({reason})" if reason else "")
@@ -72,6 +75,7 @@ def _group(group: Group) -> dict[str, object]:
         "rule": lead.rule,
         "kernel": shorten(group.name, 1000),
         "devices": group.devices,
+        "branches": branch_names(group.alerts),
         "message": lead.message,
         "evidence": lead.evidence,
         "cause": lead.cause or None,

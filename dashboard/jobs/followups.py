@@ -58,10 +58,11 @@ def latest_job(commit: Commit, build: str, task: Job.Task, key: str = "") -> Job
 
 def latest_tuning(run: Run, key: str) -> Job | None:
     """At this commit, or else at the nearest before it on the branch."""
+    branch = run.commit.branch() or run.commit.project.main_branch
     jobs = Job.objects.filter(
         task=Job.Task.TUNE, batch__project=run.commit.project_id, build=run.build, kernel=key
     )
-    jobs = jobs.filter(Q(commit=run.commit) | Q(commit__on_branch=True, commit__depth__lt=run.commit.depth))
+    jobs = jobs.filter(Q(commit=run.commit) | Q(branch.holding("commit"), commit__depth__lt=run.commit.depth))
     return (
         jobs.exclude(state=Job.State.CANCELLED)
         .select_related("commit__project")
@@ -84,11 +85,13 @@ def advice_for(advice: list[Advice], rule: str, subject: str) -> Advice | None:
 
 def alert_advice(alert: Alert) -> tuple[Job | None, Advice | None]:
     """From the newest of its commits that has any."""
+    branch = alert.last_commit.branch() or alert.project.main_branch
     jobs = Job.objects.filter(task=Job.Task.ADVISE, batch__project=alert.project_id, build=alert.build)
     jobs = jobs.filter(
-        commit__on_branch=True, commit__depth__range=(alert.first_commit.depth, alert.last_commit.depth)
+        branch.holding("commit"), commit__depth__range=(alert.first_commit.depth, alert.last_commit.depth)
     )
-    job = jobs.exclude(state=Job.State.CANCELLED).select_related("commit__project").order_by("-pk").first()
+    jobs = jobs.exclude(state=Job.State.CANCELLED).select_related("commit__project")
+    job = jobs.order_by("-commit__depth", "-pk").first()
     return job, advice_for(advice_of(job), alert.rule, alert.subject)
 
 

@@ -11,6 +11,7 @@ from collectors.wording import plural, printable, shorten
 from dashboard.alerts.authors import is_cause_certain, merged_authors
 from dashboard.alerts.groups import Group, topics_of
 from dashboard.alerts.relapses import earlier_alert
+from dashboard.alerts.sharing import branch_names, follows_several, still_failing_on
 from dashboard.history.gaps import gap_between
 from dashboard.models.alerts import Alert
 from dashboard.models.history import Run
@@ -98,15 +99,28 @@ def listing(names: list[str]) -> str:
 def _subject(project: Project, is_backfill: bool, failing: list[Group], fixed: list[Group]) -> str:
     if not failing:
         endings = group_by(fixed, lambda it: (it.lead.ending or Alert.Ending.FIXED).capitalize())
-        parts = [f"{word}: {_kernels(own)} ({_rules(own)})" for word, own in sorted(endings.items())]
+        parts = [
+            f"{word}{_where(own)}: {_kernels(own)} ({_rules(own)})" for word, own in sorted(endings.items())
+        ]
         return f"[{project}] {'; '.join(parts)}" if fixed else ""
     kernels = _kernels(failing)
     if is_backfill:
-        return f"[{project}] History measured, {plural(len(failing), 'alert')} open: {kernels}"
+        return (
+            f"[{project}] History measured, {plural(len(failing), 'alert')} open{_where(failing)}: {kernels}"
+        )
     lead = failing[0].lead
     since = "with the new toolchain" if lead.cause == "toolchain" else f"since {lead.first_commit}"
     verb = "Failing again" if earlier_alert(lead) else "Failing"
-    return f"[{project}] {verb} {since}: {kernels} ({_rules(failing)})"
+    return f"[{project}] {verb}{_where(failing)} {since}: {kernels} ({_rules(failing)})"
+
+
+def _where(groups: list[Group]) -> str:
+    names = _branches([alert for group in groups for alert in group.alerts])
+    return names and f" on {names}"
+
+
+def _branches(alerts: list[Alert]) -> str:
+    return listing(branch_names(alerts)) if follows_several(alerts[0].project) else ""
 
 
 def _kernels(groups: list[Group]) -> str:
@@ -126,6 +140,7 @@ def _failing(group: Group, is_backfill: bool, advice_jobs: dict[tuple[int, str],
     )
     facts = [
         ("Rule", f"{lead.rule} ({lead.evidence}), in build {lead.build}"),
+        ("Branch", _branches(group.alerts)),
         ("Source", lead.place),
         ("Since", _described(lead.first_commit)),
         ("", "" if lead.cause == "toolchain" else doubt),
@@ -153,7 +168,10 @@ def _ended(group: Group) -> Item:
         if fix
         else [(label, event.reason if event else "")]
     )
-    item = _item(group, how)
+    others = listing(still_failing_on(group.alerts))
+    item = _item(
+        group, [*how, ("Branch", _branches(group.alerts)), ("", others and f"It still fails on {others}.")]
+    )
     item.message, item.authors = (
         f"It had failed {group.lead.rule} since {group.lead.first_commit}.",
         _authors(group),
@@ -183,6 +201,7 @@ def _item(group: Group, facts: list[tuple[str, str]]) -> Item:
 def _warnings(run: Run) -> list[Item]:
     new = (it for it in run.verdict.findings if it.severity == "warn" and not it.inherited and not it.waived)
     old = _findings_before_rebuild(run)
+    branches = listing([str(branch) for branch in run.commit.followed_branches()])
     groups = group_by(
         (it for it in new if it.rule != "not-checked" and (it.rule, it.subject, it.device) not in old),
         lambda it: (it.rule, template_of(it.subject)),
@@ -197,6 +216,7 @@ def _warnings(run: Run) -> list[Item]:
             facts=[
                 ("Rule", f"{first.rule} ({first.basis}), in build {run.build}"),
                 ("Since", _described(run.commit)),
+                *[("Branch", branches)] * follows_several(run.commit.project),
             ],
             url=site_url() + run.commit.get_absolute_url(),
         )

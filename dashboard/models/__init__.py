@@ -1,6 +1,6 @@
 """Every model, in one file for each subject."""
 
-from dashboard.models.accounts import Identity, Member, SignInAttempt, Token
+from dashboard.models.accounts import Identity, Member, SignInAttempt, Submission, Token
 from dashboard.models.alerts import Alert, AlertEvent
 from dashboard.models.fleet import Worker
 from dashboard.models.forges import Forge, ForgeWrite
@@ -9,11 +9,11 @@ from dashboard.models.hooks import Delivery, Hook
 from dashboard.models.jobs import Batch, Job, StoredReport
 from dashboard.models.mail import Mail, Subscription, Unsubscription
 from dashboard.models.operations import Mark, MetricTotal
-from dashboard.models.projects import Commit, Project
+from dashboard.models.projects import Branch, Commit, Project
 from dashboard.models.pulls import Pull
 
 __all__ = [
-    "Alert", "AlertEvent", "Batch", "Blob", "Change", "Commit", "Delivery", "Forge", "ForgeWrite", "Hook",
-    "Identity", "Job", "Mail", "Mark", "Member", "MetricTotal", "Project", "Pull", "Run", "SignInAttempt",
-    "StoredReport", "Subscription", "Token", "Unsubscription", "Worker",
+    "Alert", "AlertEvent", "Batch", "Blob", "Branch", "Change", "Commit", "Delivery", "Forge", "ForgeWrite",
+    "Hook", "Identity", "Job", "Mail", "Mark", "Member", "MetricTotal", "Project", "Pull", "Run",
+    "SignInAttempt", "StoredReport", "Submission", "Subscription", "Token", "Unsubscription", "Worker",
 ]  # fmt: skip

@@ -89,3 +89,15 @@ class SignInAttempt(models.Model):
 
     def __str__(self) -> str:
         return self.username
+
+
+class Submission(models.Model):
+    """A form that was sent, with its answer, so that sending it again does nothing more."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    message = models.TextField()
+    url = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True, db_index=True)
+
+    def __str__(self) -> str:
+        return self.message

@@ -17,6 +17,7 @@ class Alert(models.Model):
         WAIVED = "waived"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="alerts")
+    branch = models.TextField(blank=True, default="")  # see Branch.key
     build = models.CharField(max_length=64)  # its name at the newest commit that fails
     first_build = models.CharField(
         max_length=64, blank=True
@@ -56,6 +57,10 @@ class Alert(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("alert", args=[self.project.slug, self.pk])
+
+    @property
+    def branch_name(self) -> str:
+        return self.branch or str(self.project.main_branch)
 
     @property
     def build_at_first(self) -> str:

@@ -9,7 +9,8 @@ from workers.protocol import PRESENCE_SECONDS, ClaimRequest
 
 class Workers(models.QuerySet["Worker"]):
     def present(self) -> "Workers":
-        return self.filter(seen_at__gt=timezone.now() - timedelta(seconds=3 * PRESENCE_SECONDS))
+        since = timezone.now() - timedelta(seconds=3 * PRESENCE_SECONDS)
+        return self.filter(seen_at__gt=since, has_stopped=False)
 
 
 class Worker(models.Model):
@@ -19,6 +20,7 @@ class Worker(models.Model):
     tools_digest = models.CharField(max_length=16, blank=True)  # the same for nodes with the same compilers
     refusal = models.TextField(blank=True)  # why the site does not accept it
     seen_at = models.DateTimeField()
+    has_stopped = models.BooleanField(default=False)  # it said so as it shut down
 
     objects = Workers.as_manager()
 
@@ -31,4 +33,5 @@ class Worker(models.Model):
 
     @property
     def is_present(self) -> bool:
-        return timezone.now() - self.seen_at < timedelta(seconds=3 * PRESENCE_SECONDS)
+        silence = timezone.now() - self.seen_at
+        return not self.has_stopped and silence < timedelta(seconds=3 * PRESENCE_SECONDS)

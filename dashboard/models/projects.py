@@ -1,3 +1,5 @@
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,9 +14,11 @@ from collectors.errors import ConfigError, GitError
 from collectors.rules.tally import coverage_text
 from dashboard.base.encryption import EncryptedField
 from dashboard.base.mirror_cache import MirrorCache
+from dashboard.base.origin import Origin
 from workers.home import home
 
 if TYPE_CHECKING:
+    from dashboard.models.alerts import Alert
     from dashboard.models.forges import Forge
 
 DEFAULT_LAST = 20
@@ -39,7 +43,8 @@ class Project(models.Model):
     slug = models.SlugField(max_length=64, unique=True)
     url = models.TextField()
     credentials = EncryptedField(blank=True, default="")  # "user:password", taken out of the URL
-    branch = models.TextField(blank=True)  # empty: whatever the origin's HEAD is
+    branch = models.TextField(blank=True)  # its main one. Empty: whatever the origin's HEAD is.
+    other_branches = models.JSONField(default=list, blank=True)  # names and globs
     is_public = models.BooleanField(default=False)
     config = models.TextField(blank=True)  # for commits with no boundwatch.toml
     notify = models.JSONField(default=list)  # email addresses
@@ -80,9 +85,9 @@ class Project(models.Model):
         return Mirror(self._cache.folder, self.url)
 
     @property
-    def origin(self) -> Mirror:
+    def origin(self) -> Origin:
         first, spare, *_ = *self._logins(), None, None
-        return Mirror(self._cache.folder, self.url, login=first, spare_login=spare)
+        return Origin(self._cache.folder, self.url, login=first, spare_login=spare)
 
     @property
     def _cache(self) -> MirrorCache:
@@ -170,8 +175,91 @@ class Project(models.Model):
         Project.objects.select_for_update(no_key=True).filter(pk=self.pk).first()
 
     def branch_commits(self) -> "models.QuerySet[Commit]":
-        """Newest first."""
+        """Those of the main branch, newest first."""
         return self.commits.filter(on_branch=True).order_by("-depth")
+
+    @property
+    def main_branch(self) -> "Branch":
+        return Branch(project=self, name=self.branch)
+
+    def followed_branches(self) -> list["Branch"]:
+        """The main one first."""
+        return [self.main_branch, *self.branches.order_by("name")]
+
+    def followed_branch(self, name: str) -> "Branch | None":
+        return self.main_branch if name in ("", self.branch) else self.branches.filter(name=name).first()
+
+    def wanted_branches(self, names: Iterable[str]) -> list[str]:
+        """Return those of the repository's branches that are to be followed beside the main one."""
+        return [
+            name
+            for name in names
+            if name != self.branch and any(fnmatchcase(name, pattern) for pattern in self.other_branches)
+        ]
+
+    def tips(self) -> list["Commit"]:
+        """Return the newest commit of each followed branch, once."""
+        return list(dict.fromkeys(filter(None, (branch.tip() for branch in self.followed_branches()))))
+
+
+class Branch(models.Model):
+    """The first-parent line of a followed branch.
+
+    The main branch has no row. Every ingest reads its line, so `Commit.on_branch` marks that, under an index.
+    """
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="branches")
+    name = models.TextField()
+    tip_sha = models.CharField(max_length=64)  # as last fetched
+    tip_depth = models.PositiveIntegerField(default=0)
+    members = models.ManyToManyField("Commit", related_name="branches")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_row_per_branch")]
+
+    def __str__(self) -> str:
+        return self.name or "HEAD"
+
+    @property
+    def is_main(self) -> bool:
+        return self.pk is None
+
+    @property
+    def key(self) -> str:
+        """What alerts and URLs call it. It is empty for the main branch, whose name may change."""
+        return "" if self.is_main else self.name
+
+    def commits(self) -> "models.QuerySet[Commit]":
+        """Newest first."""
+        if self.is_main:
+            return self.project.branch_commits()
+        return self.project.commits.filter(branches=self).order_by("-depth")
+
+    def tip(self) -> "Commit | None":
+        return self.commits().first()
+
+    def holding(self, field: str) -> models.Q:
+        """Return a filter for the rows whose commit, in that field, is on this branch."""
+        return models.Q((f"{field}__on_branch", True) if self.is_main else (f"{field}__branches", self))
+
+    def among(self, commits: Iterable["Commit"]) -> set[int]:
+        """Return the ids of those that are on this branch."""
+        if self.is_main:
+            return {commit.pk for commit in commits if commit.on_branch}
+        return set(self.members.filter(pk__in={commit.pk for commit in commits}).values_list("pk", flat=True))
+
+    def has(self, commit: "Commit") -> bool:
+        return bool(self.among([commit]))
+
+    def alerts(self) -> "models.QuerySet[Alert]":
+        return self.project.alerts.filter(branch=self.key)
+
+
+def on_a_followed_branch(field: str = "") -> models.Q:
+    """Return a filter for commits, or for the rows that hold one in that field."""
+    prefix = f"{field}__" if field else ""
+    links = Branch.members.through.objects.filter(commit=models.OuterRef(field or "pk"))
+    return models.Q((f"{prefix}on_branch", True)) | models.Q(models.Exists(links))
 
 
 class Commit(models.Model):
@@ -185,7 +273,7 @@ class Commit(models.Model):
     first_parent_sha = models.CharField(max_length=64, blank=True)
     # The nearest first-parent ancestor that is tracked.
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="children")
-    on_branch = models.BooleanField(default=False)  # on the first-parent line of the branch's tip
+    on_branch = models.BooleanField(default=False)  # on the first-parent line of the main branch's tip
     has_own_config = models.BooleanField(default=False)
     builds = models.JSONField(default=list)  # the names in its config
     problem = models.TextField(blank=True)  # why it has no builds
@@ -210,6 +298,20 @@ class Commit(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("commit", args=[self.project.slug, self.sha])
+
+    @property
+    def is_followed(self) -> bool:
+        return self.on_branch or self.branches.exists()
+
+    def followed_branches(self) -> list[Branch]:
+        """Those that it is on, the main one first."""
+        return [*[self.project.main_branch] * self.on_branch, *self.branches.order_by("name")]
+
+    def branch(self, preferred: Branch | None = None) -> Branch | None:
+        """Return a followed branch that it is on. All of those have the same commits below it."""
+        if preferred and preferred.has(self):
+            return preferred
+        return self.project.main_branch if self.on_branch else self.branches.order_by("name").first()
 
     @property
     def coverage(self) -> str:

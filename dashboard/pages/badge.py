@@ -19,11 +19,13 @@ _LOOKS = {
 @never_cache
 @project_page()
 def badge(visit: ProjectVisit) -> HttpResponse:
-    """The state of the branch's tip."""
-    tip = visit.project.branch_commits().first()
+    """The state of a branch's tip."""
+    tip = visit.branch.tip()
     label, colour = _LOOKS[tip.status if tip else None]
     if tip and has_no_verdict(tip.status, tip.kernels_judged):
         label, colour = NO_VERDICT.lower(), _LOOKS[None][1]
+    if visit.project.fetch_error and tip and tip.status in ("pass", "warn"):  # a newer commit may fail
+        label, colour = "stale", _LOOKS[None][1]
     coverage = tip.coverage if tip and tip.status != "pending" else ""
     extra = len(coverage) * _CHARACTER_PIXELS + _PADDING_PIXELS if coverage else 0
     context = {"label": label, "colour": colour, "coverage": coverage, "extra": extra, "middle": extra // 2}

@@ -12,6 +12,7 @@ from collectors.grouping import group_by
 from collectors.hardware.words import Words
 from collectors.rules.kernel_on_device import KernelOnDevice
 from collectors.wording import shorten
+from dashboard.history.tags import tags_along
 from dashboard.history.timeline import Sample
 from dashboard.history.times import times_of
 from dashboard.models.projects import Commit
@@ -54,6 +55,12 @@ def register_chart(samples: list[Sample], current: Commit, words: Words) -> dict
             for names in series.values()
         ],
         "times": _times(samples),
+        "tags": [
+            {"at": position, "name": ", ".join(name for _, name in own)}
+            for position, own in group_by(
+                tags_along([sample.commit for sample in samples]), lambda tag: tag[0]
+            ).items()
+        ],
     }
 
 

@@ -9,7 +9,11 @@ from django.http import HttpResponse
 from django.utils.http import content_disposition_header
 
 from collectors.errors import ConfigError
+from collectors.rules.findings import Finding
+from dashboard.history.changes import KernelChange
 from dashboard.pages.guards import Visit
+from dashboard.records.history import FindingRecord, finding_record
+from dashboard.records.kernels import ChangeRecord, change_records
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
@@ -24,10 +28,27 @@ def export(visit: Visit, name: str, kind: type, records: Iterable[Mapping[str, o
     """`kind` is the records' TypedDict, which gives an empty list its columns too."""
     if visit.get("format") == "json":
         return HttpResponse(msgspec.json.encode({"items": list(records)}), content_type="application/json")
-    text, columns = io.StringIO(), list(kind.__annotations__)
+    return _csv(name, list(kind.__annotations__), records)
+
+
+def export_findings(
+    visit: Visit, name: str, findings: Iterable[Finding], changes: Iterable[tuple[str, list[KernelChange]]]
+) -> HttpResponse:
+    """The findings, and then each build's changes. In CSV, a change is a row with a direction and no rule."""
+    items = [finding_record(finding) for finding in findings]
+    changed = [{"build": build, **record} for build, own in changes for record in change_records(own)]
+    if visit.get("format") == "json":
+        return HttpResponse(
+            msgspec.json.encode({"items": items, "changes": changed}), content_type="application/json"
+        )
+    return _csv(name, list(FindingRecord.__annotations__ | ChangeRecord.__annotations__), [*items, *changed])
+
+
+def _csv(name: str, columns: list[str], records: Iterable[Mapping[str, object]]) -> HttpResponse:
+    text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(columns)
-    writer.writerows([_cell(record[column]) for column in columns] for record in records)
+    writer.writerows([_cell(record.get(column)) for column in columns] for record in records)
     headers = {"Content-Disposition": content_disposition_header(True, f"{name}.csv") or ""}
     return HttpResponse(text.getvalue(), content_type="text/csv; charset=utf-8", headers=headers)
 

@@ -1,22 +1,28 @@
 """Template filters and tags."""
 
+import secrets
+from collections.abc import Iterable
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 from urllib.parse import urlencode
 
 from django import template
 from django.urls import reverse
-from django.utils.html import format_html
+from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from collectors.output.columns import short_name
+from collectors.output.labels import labels_of
 from collectors.rules.kernel_on_device import KernelOnDevice
 from collectors.rules.tally import NO_VERDICT, coverage_text, has_no_verdict
 from collectors.rules.unjudged import reason_text
 from collectors.wording import shorten, with_commas
 from dashboard.connections.links import source_link
+from dashboard.jobs.patches import Patch
 from dashboard.models.history import key_digest
 from dashboard.models.projects import Commit
+from dashboard.pages import repeats
 
 register = template.Library()
 register.filter("shorten", shorten)
@@ -77,18 +83,61 @@ def kernel_url(commit: Commit, build: str, key: str) -> str:
 
 
 @register.simple_tag
-def kernel_link(commit: Commit, build: str, key: str, width: int = 100) -> SafeString:
-    """A name that had to be shortened gets a button that copies all of it."""
-    shown = short_name(key, width)
-    link = format_html('<a class="name" href="{}">{}</a>', kernel_url(commit, build, key), shown)
+def kernel_link(
+    commit: Commit,
+    build: str,
+    key: str,
+    width: int = 100,
+    among: dict[str, str] | None = None,
+    branch: str = "",
+) -> SafeString:
+    """A name that had to be shortened gets a button that copies all of it. `among` are its list's labels."""
+    shown = (among or {}).get(key) or short_name(key, width)
+    url = kernel_url(commit, build, key) + (f"&{urlencode({'branch': branch})}" if branch else "")
+    link = format_html('<a class="name" href="{}">{}</a>', url, shown)
     return link if shown == key else link + copy_button(key, "Copy the whole name")
 
 
 @register.simple_tag
 def copy_button(text: str, label: str = "Copy") -> SafeString:
     return format_html(
-        ' <button type="button" class="copy" data-copy="{}" aria-label="{}">Copy</button>', text, label
+        ' <button type="button" class="copy" data-copy="{}" aria-label="{}">Copy</button>', exact(text), label
     )
+
+
+@register.filter
+def exact(text: str) -> SafeString:
+    """An HTML parser would turn a bare carriage return into a line feed."""
+    return SafeString(escape(text).replace("\r", "&#13;"))
+
+
+@register.simple_tag
+def labels(items: Iterable[object], field: str, width: int = 100) -> dict[str, str]:
+    """Return a short name for the kernel in that field of each item, such that no two are alike."""
+    return labels_of(map(attrgetter(field), items), width)
+
+
+@register.filter
+def label_of(among: dict[str, str], key: str) -> str:
+    return among[key]
+
+
+@register.simple_tag
+def patch_url(patch: Patch) -> str:
+    return reverse("patch", args=[patch.target.project.slug, patch.job.pk, patch.position + 1])
+
+
+@register.simple_tag
+def once() -> SafeString:
+    """For a form that must not be acted on twice."""
+    return format_html('<input type="hidden" name="{}" value="{}">', repeats.FIELD, secrets.token_hex(12))
+
+
+@register.simple_tag(takes_context=True)
+def other_choices(context: template.Context, *own: str) -> SafeString:
+    """Hidden fields that keep the page's query, but for the fields that the form has itself."""
+    kept = (item for item in context["request"].GET.items() if item[0] not in (*own, "page", "format"))
+    return format_html_join("", '<input type="hidden" name="{}" value="{}">', kept)
 
 
 @register.simple_tag

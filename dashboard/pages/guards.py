@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any
 from urllib.parse import urlencode
 
@@ -18,8 +18,10 @@ from django.views.decorators.http import require_http_methods
 from collectors.errors import BoundwatchError
 from dashboard.accounts.roles import Role, Visitor
 from dashboard.accounts.visitors import Unauthenticated, administrator_of, project_for, user_of, visitor_of
-from dashboard.history.browsing import NotFound, NotMeasured
-from dashboard.models.projects import Project
+from dashboard.alerts.sharing import follows_several
+from dashboard.history.browsing import NotFound, NotMeasured, find_branch
+from dashboard.models.projects import Branch, Project
+from dashboard.pages.repeats import Outcome, once
 
 READ, ACT, FORM = ["GET", "HEAD"], ["POST"], ["GET", "HEAD", "POST"]
 
@@ -46,13 +48,23 @@ class Visit:
 
     def done(self, message: str, url: str) -> HttpResponse:
         messages.success(self.request, message)
-        return redirect(url)
+        return Outcome(url, message)
+
+    def unchanged(self, message: str, url: str) -> HttpResponse:
+        """For an action that found nothing to do."""
+        messages.info(self.request, message)
+        return Outcome(url, message)
 
 
 @dataclass
 class ProjectVisit(Visit):
     project: Project
     role: Role
+
+    @cached_property
+    def branch(self) -> Branch:
+        """The one that `?branch=` names, or else the main one."""
+        return find_branch(self.project, self.get("branch"))
 
     def url(self, name: str, *arguments: object) -> str:
         return reverse(name, args=[self.project.slug, *arguments])
@@ -64,7 +76,13 @@ class ProjectVisit(Visit):
             "may_build": self.role >= Role.MAINTAINER and self.project.builder == Project.Builder.WORKERS,
             "may_administer": self.role >= Role.ADMINISTRATOR,
         }
-        return super().render(template, status, **{"project": self.project, **rights, **context})
+        chosen = self.project.followed_branch(name) if (name := self.get("branch")) else None
+        branches = {
+            "has_branches": follows_several(self.project),
+            # The tabs keep to the chosen branch.
+            "branch_query": f"?{urlencode({'branch': name})}" if chosen else "",
+        }
+        return super().render(template, status, **{"project": self.project, **rights, **branches, **context})
 
 
 def site_page(needed: Role, methods: list[str] = READ) -> Callable[[_View], _View]:
@@ -97,6 +115,9 @@ def _guarded(
     @wraps(view)
     def guarded(request: HttpRequest, *positional: Any, **arguments: Any) -> HttpResponseBase:
         arguments.update(zip(names, positional, strict=False))
+        return once(request, lambda: answer(request, arguments))
+
+    def answer(request: HttpRequest, arguments: dict[str, Any]) -> HttpResponseBase:
         visit = Visit(request, Visitor())
         try:
             visit = begin(request, arguments)

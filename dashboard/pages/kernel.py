@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from django.http import HttpResponse
+from django.shortcuts import redirect
 
 from collectors.config.model import Build
 from collectors.errors import ConfigError
@@ -17,7 +18,8 @@ from dashboard.history.storage import build_of
 from dashboard.history.tables import table_of
 from dashboard.history.timeline import DEFAULT_REACH, MAX_SAMPLES_EACH_WAY, Sample, timeline, with_gaps
 from dashboard.jobs.followups import ask_for_tuning, latest_tuning, tuning_of
-from dashboard.models.history import Change
+from dashboard.jobs.patches import patch_for
+from dashboard.models.history import Change, key_digest
 from dashboard.models.projects import Commit
 from dashboard.pages.cards import add_history, cards_of
 from dashboard.pages.chart import plotly_style_ids, register_chart
@@ -34,19 +36,23 @@ from dashboard.records.occupancy import next_cliff, occupancy_chart
 
 @project_page()
 def kernel(visit: ProjectVisit, digest: str) -> HttpResponse:
-    """As of the commit that `?at=` names, or else of the newest."""
-    run, key = find_kernel(visit.project, digest, visit.get("at"), visit.get("build"))
+    """As of the commit that `?at=` names, or else of the branch's newest."""
+    run, key = find_kernel(visit.project, digest, visit.get("at"), visit.get("build"), visit.get("branch"))
+    if key_digest(key) != digest:  # it has been renamed
+        return redirect(f"{visit.url('kernel', key_digest(key))}?{visit.request.GET.urlencode()}".rstrip("?"))
+    branch = run.commit.branch(visit.project.followed_branch(visit.get("branch")))
     points, reach = table_of(run)[key], _reach(visit)
-    samples = timeline(run, key, points, reach)
+    samples = timeline(run, key, points, reach, branch)
     if wants_export(visit):
         return export(visit, f"{visit.project}-kernel-{digest}", SampleRecord, sample_records(samples))
     copy, standings = one_kernel(run, key)
     real = [it for it in standings if not it.kernel.is_stub]
     chosen = next((it for it in real if it.device.name == visit.get("device")), real[0] if real else None)
     cards = cards_of([finding for finding in run.verdict.findings if finding.key == key], run)
-    add_history(cards, run)
+    add_history(cards, run, branch)
     job = latest_tuning(run, key)
-    line = with_gaps(samples, run.build)
+    tuning, tip = tuning_of(job), branch and branch.tip()
+    line = with_gaps(samples, run.build, branch)
     chart = register_chart(line, run.commit, words_for(copy.arch))
     return visit.render(
         "kernel",
@@ -65,7 +71,10 @@ def kernel(visit: ProjectVisit, digest: str) -> HttpResponse:
         has_stub=len(real) < len(standings),
         amd_copies=[standing for standing in standings if standing.kernel.is_amd],
         chart={**chart, "occupancy": chosen and occupancy_chart(chosen), "tuning": job and job.result},
-        tuning=tuning_of(job),
+        tuning=tuning,
+        patch=patch_for(tip or run.commit, job, tuning.patch if tuning else None),
+        branch=branch,
+        branches=visit.project.followed_branches(),
         plotly_styles=plotly_style_ids(),
         chosen=chosen,
         cliff=chosen and next_cliff(chosen),
@@ -85,7 +94,10 @@ def kernel(visit: ProjectVisit, digest: str) -> HttpResponse:
 @project_page(Role.MAINTAINER, ACT)
 def tune(visit: ProjectVisit, digest: str) -> HttpResponse:
     run, key = find_kernel(visit.project, digest, visit.posted("at"), visit.posted("build"))
-    ask_for_tuning(run, key)
+    if latest_tuning(run, key) == ask_for_tuning(run, key):
+        return visit.unchanged(
+            "That was asked for already.", f"{kernel_url(run.commit, run.build, key)}#tuning"
+        )
     return visit.done(
         "A worker with a GPU will time the candidates.", f"{kernel_url(run.commit, run.build, key)}#tuning"
     )

@@ -3,6 +3,7 @@
 from django.http import HttpResponse
 
 from dashboard.history.browsing import latest_runs
+from dashboard.history.kernel_renames import former_keys
 from dashboard.history.search import SHOWN, KernelQuery, KernelRow, find_rows, folded
 from dashboard.history.tables import ranked_rows
 from dashboard.pages.export import export, wants_export
@@ -14,9 +15,9 @@ from dashboard.records.lookup import runs_at
 
 @project_page()
 def kernels(visit: ProjectVisit, sha: str = "") -> HttpResponse:
-    if not sha and not latest_runs(visit.project):
+    if not sha and not latest_runs(visit.project, visit.branch):
         return visit.render("kernels", tab="kernels")
-    builds = runs_at(visit.project, sha)
+    builds = runs_at(visit.project, sha, branch=visit.get("branch"))
     run = (
         runs_at(visit.project, builds[0].commit.sha, visit.get("build"))[0]
         if visit.get("build")
@@ -39,6 +40,8 @@ def kernels(visit: ProjectVisit, sha: str = "") -> HttpResponse:
         devices=sorted({row[1] for row in ranked_rows(run)}),
         shown={name: label for name, (label, _) in SHOWN.items()},
         query=query,
+        branches=[] if sha else [str(branch) for branch in visit.project.followed_branches()],
+        former={key: old for old, key in former_keys(run).items()} if query.q else {},
         page=page,
         count=len(rows),
         is_folded=len(shown) < len(rows),

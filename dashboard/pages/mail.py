@@ -35,7 +35,7 @@ def resend_all(visit: Visit) -> HttpResponse:
     text = f"{plural(queued, 'mail')} will be sent again." if queued else "No mail will be sent again."
     if left:
         text += f" Left out, as outdated or no longer wanted: {left:,}."
-    return visit.done(text, reverse("outbox"))
+    return (visit.done if queued else visit.unchanged)(text, reverse("outbox"))
 
 
 @csrf_exempt

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from django.http import HttpResponse
 
+from collectors.output.labels import labels_of
 from collectors.rules.kernel_on_device import KernelOnDevice
 from dashboard.alerts.groups import find_alerts, groups_of
 from dashboard.history.browsing import latest_runs
@@ -15,6 +16,7 @@ from dashboard.history.unjudged import unjudged_in
 from dashboard.models.alerts import Alert
 from dashboard.models.history import Blob, Run
 from dashboard.models.jobs import Job
+from dashboard.models.projects import Branch
 from dashboard.pages.commit import live_jobs
 from dashboard.pages.coverage_chart import coverage_bars
 from dashboard.pages.export import export, wants_export
@@ -24,7 +26,7 @@ from dashboard.pages.projects import projects
 from dashboard.pages.rows import by_vendor
 from dashboard.pages.sparkline import sparkline
 from dashboard.records.fleet import job_records
-from dashboard.records.history import RunRecord, run_record
+from dashboard.records.history import RunRecord, branch_record, run_record
 
 __all__ = ["project", "projects"]
 
@@ -39,7 +41,8 @@ class Cell(NamedTuple):
 
 @project_page()
 def project(visit: ProjectVisit) -> HttpResponse:
-    project, latest = visit.project, latest_runs(visit.project)
+    project, branch = visit.project, visit.branch
+    latest = latest_runs(project, branch)
     if wants_export(visit):
         return export(
             visit,
@@ -47,19 +50,29 @@ def project(visit: ProjectVisit) -> HttpResponse:
             RunRecord,
             (run_record(it) for run in latest for it in recent_runs(run)),
         )
-    live = groups_of(find_alerts(project, "live"))
+    live = groups_of(find_alerts(project, "live", branch=str(branch)))
     last_fixed = (
-        project.alerts.filter(state=Alert.State.RESOLVED).order_by("-pk").values_list("first_commit")[:1]
+        branch.alerts().filter(state=Alert.State.RESOLVED).order_by("-pk").values_list("first_commit")[:1]
     )
-    fixed = [] if live else groups_of(find_alerts(project, "resolved").filter(first_commit__in=last_fixed))
-    commits = project.branch_commits() if project.last else project.commits.order_by("-depth")
+    fixed = (
+        []
+        if live
+        else groups_of(
+            find_alerts(project, "resolved", branch=str(branch)).filter(first_commit__in=last_fixed)
+        )
+    )
+    commits = branch.commits() if project.last else project.commits.order_by("-depth")
     jobs = Job.objects.filter(batch__project=project).in_line()
-    shown = list(jobs[:_JOBS])
+    shown, followed = list(jobs[:_JOBS]), project.followed_branches()
     run = next((it for it in latest if it.build == visit.get("build")), latest[0] if latest else None)
     return visit.render(
         "project",
         tab="overview",
-        tip=project.branch_commits().first(),
+        tip=branch.tip(),
+        branch=branch,
+        branches=[
+            (other, other.tip(), branch_record(other)["alerts"]) for other in followed if len(followed) > 1
+        ],
         groups=(live or fixed)[:_ALERTS],
         live_count=len(live),
         commits=with_summaries(commits[:_COMMITS]),
@@ -72,7 +85,7 @@ def project(visit: ProjectVisit) -> HttpResponse:
             if it.needs_approval
         ],
         builds=[it.build for it in latest],
-        **(_figures(run) if run else {}),
+        **(_figures(run, branch) if run else {}),
     )
 
 
@@ -80,7 +93,7 @@ def _first_job(job: Job) -> dict[str, object]:
     return {"job": job, "live": live_jobs(job.commit), "config": Blob.load(job.config_id).decode()}
 
 
-def _figures(run: Run) -> dict[str, Any]:
+def _figures(run: Run, branch: Branch) -> dict[str, Any]:
     rows, table, counts = ranked_rows(run), table_of(run), counts_of(run)
     # Only a kernel with a known block has headroom. Those at risk have a list of their own.
     rows = sorted(rows, key=lambda row: row[2].block is None and not row[2].is_refused)
@@ -96,7 +109,8 @@ def _figures(run: Run) -> dict[str, Any]:
         "counts": counts,
         "coverage": run.verdict.coverage,
         "tables": by_vendor(KernelRow(*row) for row in tightest(rows, _TIGHTEST)),
-        "bars": coverage_bars(run, recent),
+        "bars": coverage_bars(run, recent, branch),
+        "heat_labels": labels_of(keys, 70),
         "unjudged": unjudged_in(run),
         "devices": devices,
         "heat": [(key, [_cell(table[key].get(device)) for device in devices]) for key in keys],

@@ -1,5 +1,7 @@
 """The list of projects, and adding one."""
 
+from typing import Any
+
 from django import forms
 from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
@@ -10,7 +12,7 @@ from dashboard.models.projects import DEFAULT_LAST, Commit, Project
 from dashboard.pages.export import export, wants_export
 from dashboard.pages.forms import submit
 from dashboard.pages.guards import FORM, Visit, site_page
-from dashboard.projects.tracking import Tracking, add_project
+from dashboard.projects.tracking import AlreadyAdded, Tracking, add_project
 from dashboard.records.history import ProjectRecord
 
 
@@ -23,7 +25,12 @@ class _NewProject(forms.Form):
     name = forms.CharField(
         required=False, max_length=64, help_text="For its URLs. Default: the repository's."
     )
-    branch = forms.CharField(required=False, max_length=250, help_text="Default: the repository's own.")
+    branch = forms.CharField(
+        label="Branches",
+        required=False,
+        max_length=2000,
+        help_text="Names or globs, such as main release/*. The first name is the main one. Default: its HEAD.",
+    )
     last = forms.IntegerField(label="Commits to go back", initial=DEFAULT_LAST, min_value=1, max_value=10_000)
     builder = forms.ChoiceField(label="Who builds", choices=Project.Builder.choices)
     is_public = forms.BooleanField(label="Anybody may read it", required=False)
@@ -42,7 +49,7 @@ def projects(visit: Visit) -> HttpResponse:
     if wants_export(visit):
         records = (
             {name: getattr(it, name) for name in ("slug", "branch", "is_public", *of_tip)}
-            | {"alerts": counts[it.pk]}
+            | {"alerts": counts[it.pk], "is_stale": bool(it.fetch_error)}
             for it in rows
         )
         return export(visit, "projects", ProjectRecord, records)
@@ -52,12 +59,18 @@ def projects(visit: Visit) -> HttpResponse:
 @site_page(Role.ADMINISTRATOR, FORM)
 def new_project(visit: Visit) -> HttpResponse:
     form = _NewProject(visit.request.POST or None)
-    added: list[Project] = []
-    if submit(
-        form,
-        lambda **given: added.append(
-            add_project(Tracking(**{name: it for name, it in given.items() if it != ""}))
-        ),
-    ):
-        return visit.done(f"{added[0]} is added.", added[0].get_absolute_url())
+    answers: list[HttpResponse] = []
+
+    def add(name: str, branch: str, **given: Any) -> None:
+        branches = [pattern for word in branch.split() if (pattern := word.rstrip(","))]
+        try:
+            project = add_project(Tracking(name=name or None, branches=branches, **given))
+        except AlreadyAdded as error:
+            text = f"{error.project} tracks that repository already, and its settings stay as they were."
+            answers.append(visit.unchanged(text, error.project.get_absolute_url()))
+        else:
+            answers.append(visit.done(f"{project} is added.", project.get_absolute_url()))
+
+    if submit(form, add):
+        return answers[0]
     return visit.render("new_project", 400 if form.errors else 200, form=form)

@@ -11,12 +11,12 @@ from dashboard.models.pull_result import BuildResult
 from dashboard.models.pulls import Pull
 from dashboard.pages.cards import MAX_CARDS, cards_of
 from dashboard.pages.commit import live_jobs
-from dashboard.pages.export import export, wants_export
+from dashboard.pages.export import export, export_findings, wants_export
 from dashboard.pages.guards import ACT, ProjectVisit, project_page
 from dashboard.pages.rows import change_row, page_of, uncounted_page_of
 from dashboard.pipeline import pull_lifecycle
 from dashboard.pulls.browsing import find_pull, find_pulls
-from dashboard.records.history import FindingRecord, PullRecord, finding_record, pull_record
+from dashboard.records.history import PullRecord, pull_record
 
 _MAX_CHANGES = 25
 
@@ -42,13 +42,13 @@ def pulls(visit: ProjectVisit) -> HttpResponse:
 def pull(visit: ProjectVisit, number: str, sha: str = "") -> HttpResponse:
     pull = find_pull(visit.project, int(number), sha)
     result = pull.result
-    if wants_export(visit):
-        return export(
-            visit, f"{visit.project}-pull-{number}", FindingRecord, map(finding_record, result.counted)
-        )
     runs = Run.objects.select_related("job", "commit__project").in_bulk(
         [pk for it in result.builds for pk in (it.run_id, it.base_run_id) if pk]
     )
+    if wants_export(visit):
+        sides = [(runs.get(build.base_run_id), runs.get(build.run_id)) for build in result.builds]
+        changes = [(run.build, compare(base, run)) for base, run in sides if base and run and run.is_complete]
+        return export_findings(visit, f"{visit.project}-pull-{number}", result.counted, changes)
     return visit.render(
         "pull",
         tab="pulls",
@@ -69,7 +69,8 @@ def pull(visit: ProjectVisit, number: str, sha: str = "") -> HttpResponse:
 @project_page(Role.MAINTAINER, ACT)
 def approve(visit: ProjectVisit, number: str) -> HttpResponse:
     pull = find_pull(visit.project, int(number))
-    pull_lifecycle.approve(pull, visit.posted("sha"), visit.user.username)
+    if not pull_lifecycle.approve(pull, visit.posted("sha"), visit.user.username):
+        return visit.unchanged(f"{pull.head} was not waiting for approval.", pull.get_absolute_url())
     return visit.done(f"{pull.head} is approved.", pull.get_absolute_url())
 
 

@@ -28,6 +28,10 @@ class ChangeRow(NamedTuple):
     by_device: list[DeviceChange]
     direction: str = ""
 
+    @property
+    def key(self) -> str:
+        return self.change.key or self.change.base_key
+
 
 def page_of(visit: Visit, items: Sequence[Any] | QuerySet[Any]) -> "Page[Any]":
     return Paginator(items, PER_PAGE).get_page(visit.get("page"))

@@ -14,7 +14,8 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
 from dashboard.accounts import provider, throttle
-from dashboard.accounts.people import site_administrator
+from dashboard.accounts.people import site_administrator, user_named
+from dashboard.accounts.sessions import link_stamp
 from workers.site_url import site_url
 
 LINK_LIFETIME = timedelta(hours=12)
@@ -24,9 +25,9 @@ _NEXT = "next_after_sign_in"
 
 
 def sign_in_link(user: User | None = None) -> str:
-    """With no user, the administrator's. A new password ends every link."""
+    """With no user, the administrator's. A new password ends every link, and so does disabling the account."""
     user = user or site_administrator()
-    token = signing.dumps([user.pk, user.get_session_auth_hash()[:16]], salt=_SALT)
+    token = signing.dumps([user.pk, link_stamp(user)], salt=_SALT)
     return site_url() + reverse("sign-in-link", args=[token])
 
 
@@ -42,6 +43,8 @@ def sign_in(request: HttpRequest, token: str | None = None) -> HttpResponse:
     if request.method != "POST":
         return _page(request)
     username, password = request.POST.get("username", ""), request.POST.get("password", "")
+    # Every spelling of a name counts as that name.
+    username = known.username if (known := user_named(username.strip())) else username
     if not throttle.may_try(request, username):
         return _page(request, throttle.REFUSAL, 429)
     found = auth.authenticate(request, username=username, password=password)
@@ -78,13 +81,27 @@ def sign_out(request: HttpRequest) -> HttpResponse:
     return redirect("projects")
 
 
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    """Django calls it for a form whose CSRF token does not fit, as after signing in or out in another tab."""
+    if request.path == reverse("sign-in"):
+        return _page(
+            request, "That form was out of date, or your browser keeps no cookies. Sign in again.", 403
+        )
+    problem = "You have signed in or out since its page was opened, or it was sent from another site."
+    context = {
+        "heading": "That form is out of date",
+        "problem": f"{problem} Go back, reload, and send it again.",
+    }
+    return render(request, "dashboard/problem.html", context, status=403)
+
+
 def _linked_user(token: str) -> User | None:
     try:
         user_id, stamp = signing.loads(token, salt=_SALT, max_age=LINK_LIFETIME)
     except (signing.BadSignature, TypeError):
         return None
     user = User.objects.filter(pk=user_id, is_active=True).first()
-    return user if user and constant_time_compare(user.get_session_auth_hash()[:16], stamp) else None
+    return user if user and constant_time_compare(link_stamp(user), stamp) else None
 
 
 def _enter(request: HttpRequest, user: User, destination: str) -> HttpResponse:

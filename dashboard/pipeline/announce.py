@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from collectors.grouping import group_by
 from dashboard.alerts.groups import groups_of, with_commits
+from dashboard.alerts.sharing import on_other_branches, still_fails
 from dashboard.hooks.events import alerts_changed
 from dashboard.jobs.followups import offer_advice
 from dashboard.mail.notice import notice_of
@@ -11,7 +12,7 @@ from dashboard.mail.writing import send_notice
 from dashboard.models.alerts import Alert, AlertEvent
 from dashboard.models.history import Run
 from dashboard.models.jobs import Batch, Job, Jobs
-from dashboard.models.projects import Commit, Project
+from dashboard.models.projects import Commit, Project, on_a_followed_branch
 
 
 @dataclass
@@ -31,20 +32,25 @@ def announce(project: Project) -> None:
             news.setdefault(batch, _News()).failing += alerts
     told = project.alerts.filter(state=Alert.State.RESOLVED, is_announced=True, is_fix_announced=False)
     for alerts in group_by(
-        with_commits(told.filter(is_dismissed=False)), lambda it: (it.fix_commit_id, it.build)
+        with_commits(told.filter(is_dismissed=False)), lambda it: (it.fix_commit_id, it.build, it.branch)
     ).values():
         fix = alerts[0].fix_commit
         batch = _settled_batch(alerts[0], fix, alerts[0].last_commit, unfinished) if fix else None
-        if batch or not (fix or unfinished.filter(commit__on_branch=True, build=alerts[0].build).exists()):
+        if batch or not (fix or _is_measuring(alerts[0], unfinished)):
             news.setdefault(batch, _News()).fixed += alerts
     for batch in project.batches.filter(has_news=True).exclude(pk__in=unfinished.values("batch")):
-        runs = Run.objects.filter(job__batch=batch, is_current=True, commit__on_branch=True).exclude(
+        runs = Run.objects.filter(on_a_followed_branch("commit"), job__batch=batch, is_current=True).exclude(
             status="pass"
         )
         news.setdefault(batch, _News()).warned += runs.exclude(base=None).order_by("commit__depth", "build")
         Batch.objects.filter(pk=batch.pk).update(has_news=False)
     for batch, own in news.items():
         _tell(project, batch, own)
+
+
+def _is_measuring(alert: Alert, unfinished: Jobs) -> bool:
+    branch = alert.project.followed_branch(alert.branch)
+    return bool(branch and unfinished.filter(branch.holding("commit"), build=alert.build).exists())
 
 
 def _settled_batch(alert: Alert, commit: Commit, before: Commit | None, unfinished: Jobs) -> Batch | None:
@@ -54,8 +60,8 @@ def _settled_batch(alert: Alert, commit: Commit, before: Commit | None, unfinish
     if job is None or alert.cause == "checking":
         return None
     earlier = unfinished.filter(
+        (commit.branch() or alert.project.main_branch).holding("commit"),
         build=alert.build,
-        commit__on_branch=True,
         commit__depth__lt=commit.depth,
         commit__depth__gt=before.depth if before else -1,
     )
@@ -72,8 +78,9 @@ def _tell(project: Project, batch: Batch | None, news: _News) -> None:
         run = commit.runs.filter(build=build, is_current=True).first()
         if job := run and offer_advice(run, [alert.rule for alert in alerts]):
             advice_jobs[commit.pk, build] = job.pk
-    endings = {kind: groups_of(own) for kind, own in group_by(news.fixed, lambda it: it.ending).items()}
-    failing, fixed = groups_of(news.failing), [group for own in endings.values() for group in own]
+    news.failing = _not_yet_told(news.failing)
+    endings = group_by(news.fixed, lambda alert: (alert.ending, alert.fix_commit_id))
+    failing, fixed = groups_of(news.failing), [group for own in endings.values() for group in groups_of(own)]
     notice = notice_of(project, batch, failing, fixed, news.warned, advice_jobs)
     send_notice(project, notice)
     for alert in news.failing:
@@ -84,3 +91,22 @@ def _tell(project: Project, batch: Batch | None, news: _News) -> None:
     Alert.objects.bulk_update(news.fixed, ["is_fix_announced"], batch_size=200)
     alerts_changed(project, AlertEvent.Kind.OPENED, failing)
     alerts_changed(project, AlertEvent.Kind.RESOLVED, fixed)
+
+
+def _not_yet_told(alerts: list[Alert]) -> list[Alert]:
+    """One whose fault was told for another branch, and is still there, joins that thread without a word."""
+    others, news, known = on_other_branches(alerts), [], []
+    for alert in alerts:
+        if told := next(
+            (other for other in others[alert.pk] if other.is_announced and still_fails(other)), None
+        ):
+            alert.is_announced, alert.thread_id, alert.thread_subject = (
+                True,
+                told.thread_id,
+                told.thread_subject,
+            )
+            known.append(alert)
+        else:
+            news.append(alert)
+    Alert.objects.bulk_update(known, ["is_announced", "thread_id", "thread_subject"], batch_size=200)
+    return news

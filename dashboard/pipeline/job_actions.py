@@ -4,9 +4,9 @@ from django.db import transaction
 
 from collectors.errors import ConfigError
 from dashboard.history.commit_graph import first_parent_line, track_commits
-from dashboard.jobs.planning import cancel_commit, plan
+from dashboard.jobs.planning import cancel_commit, lacks_a_result, plan, trust
 from dashboard.models.jobs import Batch, Job
-from dashboard.models.projects import Commit, Project
+from dashboard.models.projects import NOT_MEASURED, Branch, Commit, Project
 from dashboard.models.pulls import Pull
 from dashboard.pipeline.settle import settle
 
@@ -29,43 +29,61 @@ def rerun(commit: Commit) -> int:
 
 
 @transaction.atomic
-def cancel(commit: Commit, by: str) -> None:
+def cancel(commit: Commit, by: str) -> int:
+    """Return how many jobs it stopped."""
     commit.project.lock()
     commit.refresh_from_db()
-    if commit.jobs.unfinished().exists():
+    if count := commit.jobs.unfinished().count():
         commit.jobs.filter(task=Job.Task.CONTROL).cancel()
         cancel_commit(commit, f"{by} cancelled it.")
         settle(commit.project)
+    return count
 
 
-def backfill(project: Project, count: int) -> int:
-    """Measure the newest `count` commits of the branch that never were."""
+def backfill(project: Project, count: int, branch: Branch | None = None) -> int:
+    """Return the number of jobs."""
+    return backfill_commits(project, count, branch)[1]
+
+
+def backfill_commits(project: Project, count: int, branch: Branch | None = None) -> tuple[int, int]:
+    """Measure the branch's newest `count` commits that never were, or were cancelled. Count those, and the jobs."""
     project.needs_workers()
     if not 1 <= count <= MAX_BACKFILL:
         raise ConfigError(f"Backfill from 1 to {MAX_BACKFILL:,} commits at a time.")
-    if not (tip := project.branch_commits().first()):
+    if not (tip := (branch or project.main_branch).tip()):
         raise ConfigError("The project follows no branch yet.")
     line = first_parent_line(project, tip.sha)
     with transaction.atomic():
         project.lock()
-        known = set(project.commits.values_list("sha", flat=True))
-        commits = track_commits(project, line, [sha for sha in line if sha not in known][:count])
+        known = set(project.commits.exclude(problem__startswith=NOT_MEASURED).values_list("sha", flat=True))
+        shas = [sha for sha in line if sha not in known][:count]
+        track_commits(project, line, shas)
+        commits = list(map(trust, project.commits.filter(sha__in=shas)))
         jobs = plan(project, commits, Batch.Kind.BACKFILL)
         settle(project)
-    return jobs
+    return len(commits), jobs
 
 
 def measure(project: Project, ref: str) -> Commit:
     """A branch, a tag or a commit of the repository itself, which a fork's is not."""
+    return measure_commit(project, ref)[0]
+
+
+def measure_commit(project: Project, ref: str) -> tuple[Commit, int]:
+    """Return it, with the number of new jobs. One that has a result, or will have, gets none."""
     project.needs_workers()
     sha = project.resolve(ref)
-    if commit := project.commits.filter(sha=sha).first():
-        return commit
-    if not sha or not project.holds(sha):
+    if (commit := project.commits.filter(sha=sha).first()) and not lacks_a_result(commit):
+        return commit, 0
+    if not sha or not ((commit and not commit.trusted_sha) or project.holds(sha)):
+        if commit:
+            return commit, 0
         raise ConfigError(f'No branch or tag of the repository holds "{ref[:100]}".')
     line = first_parent_line(project, sha)
     with transaction.atomic():
         project.lock()
-        plan(project, track_commits(project, line, [sha]), Batch.Kind.COMMIT)
+        track_commits(project, line, [sha])
+        commit = project.commits.get(sha=sha)
+        jobs = plan(project, [trust(commit)], Batch.Kind.COMMIT) if lacks_a_result(commit) else 0
         settle(project)
-    return project.commits.get(sha=sha)
+    return project.commits.get(sha=sha), jobs

@@ -14,6 +14,7 @@ from dashboard.models.forges import Forge
 from dashboard.models.projects import Project
 from dashboard.outbox.sending import pause_seconds
 from dashboard.pipeline.branch_sync import fetch_branch, sync
+from dashboard.pipeline.other_branches import have_moved
 from dashboard.pipeline.pull_sync import Listing, list_pulls, sync_pulls
 
 logger = logging.getLogger(__name__)
@@ -44,10 +45,14 @@ def poll_project(project: Project) -> None:
     # Listed before the fetch, so that the mirror has the commits that the list names.
     listing = _list(forge) if forge else None
     try:
+        fetched = project.url, project.branch
         branch = fetch_branch(project)
         project.refresh_from_db()
+        if fetched != (project.url, project.branch):  # they were edited meanwhile
+            project.ask_for_fetch()
+            return
         tip = project.branch_commits().values_list("sha", flat=True).first()
-        if branch[0] != tip or not project.is_following:
+        if branch[0] != tip or not project.is_following or have_moved(project):
             sync(project, branch, starts_following=not project.is_following)
             row.update(is_following=True)
         if forge and listing:

@@ -33,19 +33,20 @@ def move_to(pull: Pull, head_sha: str, base_sha: str | None, is_fork: bool = Fal
 
 
 @transaction.atomic
-def approve(pull: Pull, sha: str, by: str) -> None:
-    """Of that exact commit: a push that came after the maintainer looked is not approved."""
+def approve(pull: Pull, sha: str, by: str) -> bool:
+    """Return whether it waited for that. A push that came after the maintainer looked is not approved."""
     pull.project.lock()
     pull.refresh_from_db()
     if sha != pull.head.sha:
         raise ConfigError(f"The pull request is now at {pull.head.sha}. Look at that commit, and approve it.")
     if pull.state != Pull.State.OPEN:
         raise ConfigError(f"The pull request is {pull.state}.")
-    if pull.needs_approval:
+    if was_waiting := pull.needs_approval:
         pull.approved_sha, pull.approved_by = sha, by
         pull.save(update_fields=["approved_sha", "approved_by"])
         _start(pull)
         settle(pull.project)
+    return was_waiting
 
 
 def start_waiting(project: Project) -> None:
@@ -71,7 +72,7 @@ def _row(project: Project, sha: str) -> Commit:
 def _start(pull: Pull) -> None:
     project, head, base = pull.project, pull.head, pull.base
     project.commits.filter(pk=head.pk).update(is_unsettled=True)
-    is_ours = head.on_branch or head == base or (not head.trusted_sha and not lacks_a_result(head))
+    is_ours = head.is_followed or head == base or (not head.trusted_sha and not lacks_a_result(head))
     is_held = pull.is_fork and not is_ours
     if is_held and (not base or pull.needs_approval):
         head.trusted_sha = base.sha if base else head.sha
@@ -110,5 +111,5 @@ def _abandon(commit: Commit, reason: str) -> None:
         _start(pull)
     if (forge := commit.project.connected_forge) and not heirs:
         end_pending(forge, commit.sha, reason)
-    if not commit.on_branch and not others.filter(Q(head=commit) | Q(base=commit)).exists():
+    if not commit.is_followed and not others.filter(Q(head=commit) | Q(base=commit)).exists():
         cancel_commit(commit, reason)

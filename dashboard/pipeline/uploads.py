@@ -4,10 +4,11 @@ import hashlib
 
 import msgspec
 from django.db import transaction
+from django.urls import reverse
 
-from collectors.checkouts.git import git_text, merge_base
+from collectors.checkouts.git import git_text
 from collectors.config.parse import parse_config
-from collectors.errors import ConfigError
+from collectors.errors import ConfigError, GitError
 from collectors.upload.message import BuildReport, CiUpload, CommitReports
 from dashboard.history.bases import complete_run
 from dashboard.history.commit_graph import first_parent_line, track_commits
@@ -21,6 +22,7 @@ from dashboard.models.pulls import Pull
 from dashboard.pipeline.branch_sync import fetch_branch, sync
 from dashboard.pipeline.settle import settle
 from workers.protocol import check_report
+from workers.site_url import site_url
 
 
 def take_upload(project: Project, upload: CiUpload) -> tuple[Commit, int]:
@@ -52,7 +54,7 @@ def _validate(part: CommitReports) -> None:
 
 
 def _find(project: Project, shas: list[str]) -> dict[str, str]:
-    """For each that is not in the repository's own branches, its merge base with the project's."""
+    """For each that is not in the repository's own branches, its merge base with the followed ones."""
     forks = dict(project.commits.filter(sha__in=shas).values_list("sha", "trusted_sha"))
     if new := [sha for sha in shas if sha not in forks]:
         branch = fetch_branch(project)
@@ -71,9 +73,12 @@ def _fork_point(project: Project, sha: str, tip: str) -> str:
         raise ConfigError(
             f"{sha[:12]} is the forge's trial merge of {pull}. Check out its head, {pull.head.sha}."
         )
-    if not (base := merge_base(project.mirror.folder, tip, sha)):
-        raise ConfigError(f"{sha[:12]} shares no commit with the project's branch.")
-    return base
+    heads = project.mirror.refs("refs/heads/")
+    tips = [tip, *(heads[name] for name in project.wanted_branches(heads))]
+    try:
+        return git_text(project.mirror.folder, "merge-base", sha, *tips)
+    except GitError:
+        raise ConfigError(f"{sha[:12]} shares no commit with the project's branch.") from None
 
 
 def _row(project: Project, sha: str, forks: dict[str, str]) -> Commit:
@@ -89,7 +94,7 @@ def _take(commit: Commit, part: CommitReports, is_base: bool) -> int:
     if not (earlier := jobs.exclude(state=Job.State.CANCELLED).order_by("-pk").first()):
         if is_base and commit.runs.filter(is_current=True).exists():
             return 0  # what the branch's own run said stands
-        kind = Batch.Kind.PUSH if commit.on_branch and not is_base else Batch.Kind.COMMIT
+        kind = Batch.Kind.PUSH if commit.is_followed and not is_base else Batch.Kind.COMMIT
         earlier = plan_commit(
             commit, new_batch(commit.project, kind), config, may_reuse=False, by_upload=True
         )[0]
@@ -122,14 +127,28 @@ def _config(commit: Commit, text: str) -> CommitConfig:
     project = commit.project
     own = config_of(project, commit.sha)
     # Our workers run what a stored config says, and an upload's token is no right to that.
-    if project.builder != Project.Builder.CI and text != own.text:
-        raise ConfigError(
-            "The upload's config is not the commit's. Only a project that is built by CI alone takes another."
-        )
+    if project.builder != Project.Builder.CI:
+        if own.problem or parse_config(text) != parse_config(own.text):
+            raise ConfigError(_other_config(project, own))
+        text = own.text
     config = CommitConfig(text, own.is_own)
     if commit.trusted_sha and (config := held_to_base(project, config, commit.trusted_sha)).problem:
         raise ConfigError(config.problem)
     return config
+
+
+def _other_config(project: Project, own: CommitConfig) -> str:
+    if own.is_own:
+        way_out = "Leave out --config"
+    elif project.config:
+        page = site_url() + reverse("settings-uploads", args=[project.slug])
+        way_out = f"Its config is kept in the project's settings: run the command at {page}, which passes it"
+    else:
+        way_out = "Commit this config as boundwatch.toml"
+    return (
+        f"The upload's config is not the commit's. {way_out}. "
+        "Or have an administrator set “Who builds” to CI, and any config is taken."
+    )
 
 
 def _is_of_use(job: Job, build: BuildReport) -> bool:

@@ -27,7 +27,8 @@ MOST = {"whole_push": MAX_COMMITS_PER_PUSH, "rebuild_hours": 24 * 365, "poll_sec
 
 
 @transaction.atomic
-def change_settings(project: Project, role: Role, given: Mapping[str, object]) -> None:
+def change_settings(project: Project, role: Role, given: Mapping[str, object]) -> list[str]:
+    """Return the names of those that changed."""
     project.lock()
     project.refresh_from_db()
     values = {name: _checked(name, value) for name, value in given.items()}
@@ -52,8 +53,9 @@ def change_settings(project: Project, role: Role, given: Mapping[str, object]) -
         and project.builder != Project.Builder.CI
         and (tip := project.branch_commits().first())
     ):
-        sync(project, first_parent_line(project, tip.sha), config_changed=True)
+        sync(project, first_parent_line(project, tip.sha), config_changed=True, is_fetched=False)
     settle(project)
+    return changed
 
 
 def remove_project(project: Project) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
 
 import msgspec
@@ -18,10 +19,14 @@ from collectors.checkouts.mirror import is_local
 from collectors.config.parse import parse_config
 from collectors.config.text import read_text
 from collectors.errors import ConfigError, GitError, suggestion
+from dashboard.base.locks import exclusive
 from dashboard.jobs.planning import hand_over
 from dashboard.models.projects import DEFAULT_LAST, Project
 from dashboard.pipeline.branch_sync import Synced, fetch_branch, sync
 from dashboard.pipeline.pull_lifecycle import start_waiting
+from dashboard.projects.branches import choose_branches
+
+_NAME_FIELD = "the field Name"
 
 
 class Tracking(msgspec.Struct, kw_only=True):
@@ -41,68 +46,91 @@ class Tracking(msgspec.Struct, kw_only=True):
     builder: str | None = None
     allow_network: bool | None = None
     forgets_credentials: bool = False
+    branches: Sequence[str] = ()  # names and globs to follow too, after `branch`
+    stop_following: Sequence[str] = ()
+
+    @property
+    def added_branches(self) -> list[str]:
+        return [*filter(None, [self.branch]), *self.branches]
+
+
+class AlreadyAdded(ConfigError):
+    """The same repository, under the same name."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(f'There is a project "{project}" already. Choose another name.')
+        self.project = project
 
 
 def track(request: Tracking) -> tuple[Project, Synced]:
     """If anything is wrong, nothing is stored."""
     project = _project_for(request, name_field="--name")
-    is_new, earlier_config, was_following = (
-        project.pk is None,
-        project.config,
-        bool(project.pk and project.last and project.is_following),
-    )
-    earlier_builder, earlier_branch = project.builder, project.branch
+    stored = Project.objects.filter(pk=project.pk).first()
+    earlier, is_new = stored or copy(project), stored is None
+    was_following = bool(stored and stored.last and stored.is_following)
     _apply(project, request, is_new)
     if request.rerun:
         project.needs_workers()
-    is_new_to_ci = project.builder == Project.Builder.CI and (project.builder, project.branch) != (
-        earlier_builder,
-        earlier_branch,
-    )
     try:
-        # Settled once, or a local clone's project would jump with each `git switch`.
-        if is_new and request.branch is None:
-            project.branch = project.origin.default_branch() or ""
+        choose_branches(project, request.added_branches, request.stop_following, bool(stored and stored.last))
         branch = fetch_branch(project)
         named = [_find_commit(project, ref) for ref in request.commits]
-    except GitError:
+    except (ConfigError, GitError):
         if is_new:
             shutil.rmtree(project.mirror.folder, ignore_errors=True)
         raise
+    has_new_main = not is_new and project.branch != earlier.branch
+    is_new_to_ci = project.builder == Project.Builder.CI != earlier.builder
     with transaction.atomic():
         project.fetched_at, project.fetch_error, project.is_following = timezone.now(), "", True
         project.fetch_due_at = timezone.now() if project.connected_forge else None  # for its pull requests
-        project.save()
-        if project.builder != earlier_builder:
+        _save_changes(project, stored)
+        if project.builder != earlier.builder:
             hand_over(project)
             start_waiting(project)
         synced = sync(
             project,
             branch,
             named,
-            config_changed=project.config != earlier_config,
+            config_changed=project.config != earlier.config,
             rerun=request.rerun,
-            starts_following=not was_following or is_new_to_ci,
+            starts_following=not was_following or is_new_to_ci or has_new_main,
+            old_main=earlier.branch if has_new_main else None,
             fills_in=request.last is not None or request.rerun,
         )
     return project, synced
 
 
+def _save_changes(project: Project, stored: Project | None) -> None:
+    """The fetch took time, and what somebody else has saved meanwhile stays."""
+    if not stored:
+        project.save()
+        return
+    names = [field.attname for field in Project._meta.concrete_fields]
+    project.save(update_fields=[name for name in names if getattr(project, name) != getattr(stored, name)])
+    project.refresh_from_db()
+
+
 def add_project(request: Tracking, config_text: str = "") -> Project:
-    """It only asks whether the repository is there, and leaves the first fetch, which can be long, to polling."""
-    project = _project_for(request, name_field="the field Name")
-    if project.pk:
-        raise ConfigError(f'There is a project "{project}" already. Choose another name.')
+    """It only asks whether the branches are there, and leaves the first fetch, which can be long, to polling."""
+    with exclusive(f"adding-{_project_for(request, _NAME_FIELD).slug}", wait=True):
+        return _add(request, config_text)
+
+
+def _add(request: Tracking, config_text: str) -> Project:
+    project = _project_for(request, _NAME_FIELD)
+    if stored := Project.objects.filter(pk=project.pk).first():
+        error = AlreadyAdded(stored)
+        raise error if stored.url == project.url else ConfigError(str(error))
     _apply(project, request, is_new=True)
     if config_text.strip():
         parse_config(config_text)
         project.config = config_text
     try:
-        default = project.origin.default_branch()
-    except GitError:
+        choose_branches(project, request.added_branches, (), is_following=False)
+    except (ConfigError, GitError):
         shutil.rmtree(project.mirror.folder, ignore_errors=True)
         raise
-    project.branch = project.branch or default or ""
     project.is_following, project.fetch_due_at = False, timezone.now()
     project.save()
     return project
@@ -116,6 +144,13 @@ def project_named(slug: str) -> Project:
     )
 
 
+def split_source(source: str) -> tuple[str, str]:
+    """Return the URL or the whole path, and any credentials that came with it."""
+    if not source.strip() or any(ord(character) < 32 for character in source):
+        raise ConfigError("Give the repository's URL or path, on one line.")
+    return split_credentials(_url_of(source))
+
+
 def _url_of(source: str) -> str:
     if source.startswith("file:") or (not is_local(source) and not os.path.exists(source)):  # noqa: PTH110 - it takes any text
         return source.rstrip("/")
@@ -127,9 +162,7 @@ def _url_of(source: str) -> str:
 
 def _project_for(request: Tracking, name_field: str) -> Project:
     """`name_field` is where the name is typed, for an error to point at."""
-    if not request.source.strip() or any(ord(it) < 32 for it in request.source + (request.branch or "")):
-        raise ConfigError("Give the repository's URL or path, on one line.")
-    url, credentials = split_credentials(_url_of(request.source))
+    url, credentials = split_source(request.source)
     project = _named_project(url, request.name, name_field)
     if credentials or request.forgets_credentials or project.url != url:
         project.credentials = credentials
@@ -165,8 +198,6 @@ def _apply(project: Project, request: Tracking, is_new: bool) -> None:
         project.last = request.last
     elif is_new:
         project.last = 0 if request.commits else DEFAULT_LAST
-    if request.branch is not None:
-        project.branch = request.branch
     if request.is_public is not None:
         project.is_public = request.is_public
     if request.builder is not None:

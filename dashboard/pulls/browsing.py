@@ -1,7 +1,7 @@
 from django.db.models import QuerySet
 
 from collectors.errors import ConfigError
-from dashboard.history.browsing import STATUSES, NotFound, changes_a_kernel
+from dashboard.history.browsing import STATUSES, NotFound, by_author, changes_a_kernel
 from dashboard.models.projects import Project
 from dashboard.models.pulls import Pull
 
@@ -14,8 +14,12 @@ def find_pulls(
         raise ConfigError(
             f"A state is one of {', '.join(Pull.State.values)}, and a status one of {', '.join(STATUSES)}."
         )
-    given = {"state": state, "author__icontains": author[:200], "status": status}
+    given = {"state": state, "status": status}
     pulls = project.pulls.filter(**{name: value for name, value in given.items() if value})
+    if author:
+        pulls = pulls.filter(
+            by_author(project.pulls.all(), author, "author", "head__author", "head__author_email")
+        )
     if kernel:
         pulls = pulls.filter(changes_a_kernel(project, kernel, "head"))
     return pulls.select_related("head", "base").defer("packed_result").order_by("-updated_at", "-pk")

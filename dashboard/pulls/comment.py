@@ -6,6 +6,7 @@ from itertools import chain, repeat
 from collectors.grouping import group_by
 from collectors.hardware.words import words_for
 from collectors.identity.names import template_of
+from collectors.output.labels import labels_of
 from collectors.output.markdown import code, escape, unjudged_lines
 from collectors.rules.figure_changes import figure_changes
 from collectors.rules.findings import Finding
@@ -69,9 +70,13 @@ def comment_of(pull: Pull, result: PullResult) -> str:
     notes = [
         escape(shorten(note, 500)) for note in dict.fromkeys(it.note for it in result.builds if it.note)
     ][:5]
-    against = f" against its merge base, {pull.base}" if pull.base else ""
+    against = f" against its merge base{_target(pull)}, {pull.base}" if pull.base else ""
     footer = f"Checked {pull.head}{against}. [The whole comparison]({site_url()}{pull.get_absolute_url()})"
     return "\n\n".join([*top, *sections, *more, *_coverage(result), *notes, footer])
+
+
+def _target(pull: Pull) -> str:
+    return "" if pull.target == pull.project.branch else f" with {_inline(shorten(pull.target, 200))}"
 
 
 def _heading(pull: Pull, result: PullResult) -> str:
@@ -111,6 +116,7 @@ def _section(pull: Pull, group: list[_Row]) -> Iterator[str]:
     yield escape(shorten(first.full_text, 1000))
     if first.kernel and first.device:
         yield "\n| Kernel | Device | Before → after | Limit | Evidence |\n|---|---|---|---|---|"
+        labels = labels_of((finding.subject for finding, _ in group[:_MAX_ROWS]), 120)
         for finding, shift in group[:_MAX_ROWS]:
             cells = (
                 escape(finding.device or ""),
@@ -118,7 +124,7 @@ def _section(pull: Pull, group: list[_Row]) -> Iterator[str]:
                 _limit(finding, shift),
                 escape(finding.basis),
             )
-            yield f"| {code(shorten(finding.subject, 120))} | {' | '.join(cells)} |"
+            yield f"| {code(shorten(labels[finding.subject], 400))} | {' | '.join(cells)} |"
     if len(group) > _MAX_ROWS:
         yield f"\nAnd {len(group) - _MAX_ROWS:,} more like these."
     advice = advice_of(latest_job(pull.head, first.build or "", Job.Task.ADVISE))

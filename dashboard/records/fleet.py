@@ -33,6 +33,7 @@ class WorkerRecord(TypedDict):
     tools: list[str]
     sandbox: str | None
     trouble: str | None
+    has_stopped: bool
 
 
 def job_records(jobs: Iterable[Job]) -> list[JobRecord]:
@@ -68,4 +69,5 @@ def worker_record(worker: Worker) -> WorkerRecord:
         "tools": [f"{tool.name} {tool.version}" for tool in said.tools],
         "sandbox": said.sandbox or None,
         "trouble": worker.refusal or said.trouble or None,
+        "has_stopped": worker.has_stopped,
     }

@@ -4,10 +4,11 @@ from typing import Literal, cast
 from typing_extensions import TypedDict
 
 from collectors.rules.findings import Evidence, Finding
+from dashboard.alerts.groups import groups_of
 from dashboard.history.tables import counts_of
 from dashboard.models.alerts import Alert
 from dashboard.models.history import Run
-from dashboard.models.projects import Commit
+from dashboard.models.projects import Branch, Commit
 from dashboard.models.pulls import Pull
 
 Status = Literal["pending", "pass", "warn", "fail", "error"]
@@ -24,6 +25,15 @@ class ProjectRecord(TypedDict):
     alerts: int  # groups that are not resolved
     kernels_judged: int | None
     kernels_to_judge: int | None
+    is_stale: bool  # the repository cannot be fetched, so the status may be of an old commit
+
+
+class BranchRecord(TypedDict):
+    name: str
+    is_main: bool
+    sha: str | None
+    status: Status | None
+    alerts: int  # groups that are not resolved
 
 
 class CommitRecord(TypedDict):
@@ -94,6 +104,7 @@ class AlertRecord(TypedDict):
     cause: str | None
     ending: str | None  # fixed, removed or waived
     unconfirmed: str | None  # why it is not resolved, though the branch no longer shows it
+    branch: str
 
 
 class PullRecord(TypedDict):
@@ -109,6 +120,17 @@ class PullRecord(TypedDict):
     is_fork: bool
     needs_approval: bool
     in_merge_queue: bool
+
+
+def branch_record(branch: Branch) -> BranchRecord:
+    tip = branch.tip()
+    return {
+        "name": str(branch),
+        "is_main": branch.is_main,
+        "sha": tip.sha if tip else None,
+        "status": cast(Status, tip.status) if tip else None,
+        "alerts": len(groups_of(branch.alerts().exclude(state=Alert.State.RESOLVED))),
+    }
 
 
 def commit_record(commit: Commit) -> CommitRecord:
@@ -157,6 +179,7 @@ def alert_record(alert: Alert) -> AlertRecord:
         "cause": alert.cause or None,
         "ending": alert.ending or None,
         "unconfirmed": alert.unconfirmed or None,
+        "branch": alert.branch_name,
     }
 
 

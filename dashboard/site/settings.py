@@ -30,6 +30,7 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = os.environ.get("BOUNDWATCH_URL", ""
 # Cookies ignore ports, and other sites on localhost use Django's default names.
 SESSION_COOKIE_NAME = "boundwatch_session"
 CSRF_COOKIE_NAME = "boundwatch_csrf"
+CSRF_FAILURE_VIEW = "dashboard.pages.sign_in.stale_form"
 
 DATABASES = {"default": environment.database()}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

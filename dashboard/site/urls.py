@@ -12,13 +12,14 @@ from dashboard.pages import (
     kernel,
     kernels,
     mail,
+    patches,
     project,
     projects,
     pulls,
     sign_in,
     workers,
 )
-from dashboard.pages.settings import forge, general, hooks, people
+from dashboard.pages.settings import forge, general, hooks, people, repository
 
 _SHA = r"(?P<sha>[0-9a-fA-F]{4,64})"
 
@@ -49,9 +50,11 @@ _PROJECT = [
     path("kernels/", kernels.kernels, name="latest-kernels"),
     path("k/<slug:digest>/", kernel.kernel, name="kernel"),
     path("k/<slug:digest>/tune/", kernel.tune, name="tune"),
+    re_path(rf"^patches/{_number('proof_id')}/{_number('position')}/$", patches.download, name="patch"),
     path("compare/", compare.comparison, name="compare"),
     path("subscription/", people.subscription, name="subscription"),
     path("settings/", general.general, name="settings"),
+    path("settings/repository/", repository.repository, name="settings-repository"),
     path("settings/uploads/", general.uploads, name="settings-uploads"),
     path("settings/remove/", general.remove, name="remove-project"),
     path("settings/members/", people.members, name="settings-members"),
@@ -83,6 +86,7 @@ urlpatterns = [
     re_path(rf"^mail/{_number('mail_id')}/resend/$", mail.resend, name="resend-mail"),
     path("unsubscribe/<str:token>", mail.unsubscribe, name="unsubscribe"),
     path("people/", account.people, name="people"),
+    path("people/link/", account.make_link, name="make-sign-in-link"),
     path("account/", account.account, name="account"),
     path("tokens/", account.create_token, name="create-token"),
     re_path(rf"^tokens/{_number('token_id')}/revoke/$", account.revoke_token, name="revoke-token"),

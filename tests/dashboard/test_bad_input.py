@@ -62,7 +62,8 @@ def test_schemathesis_finds_no_server_error(site):
         for part, share in ((case.path_parameters, 0.9), (case.query, 0.7), (case.body, 0.7)):
             if isinstance(part, dict):
                 part |= {name: real[name] for name in sorted(part.keys() & real) if chance.random() < share}
-                part |= {name: pinned[name] for name in part.keys() & pinned}
+                places = pinned | ({"url": values["source"]} if case.path.endswith("/repository") else {})
+                part |= {name: places[name] for name in part.keys() & places}
         visitor = "upload token" if case.path.endswith("/uploads") else "admin token"
         headers = {"Host": "localhost", "Authorization": site.headers[visitor]["Authorization"]}
         response = case.call(app=app, headers=headers)

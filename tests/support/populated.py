@@ -18,6 +18,7 @@ from tests.support.repository import Repository
 from tests.support.team import BAD, GOOD, Team
 
 LOOPBACK = [ip_network("127.0.0.1")]
+PATCH = "--- a/k.cu\n+++ b/k.cu\n@@ -1,2 +1,2 @@\n-void k() {\r\n+void __launch_bounds__(1024) k() {\r\n \r\n"
 
 _CONFIG = config_text('run = "./app"\n' + launch_text("*", block=1024), devices=("h100", "a100"))
 _PARAMETER = re.compile(r"<\w+:(\w+)>|<(\w+)>|\(\?P<(\w+)>[^)]*\)")
@@ -60,7 +61,9 @@ class Populated(Team):
         return super().commit({self.kernel: kernels, "fill": GOOD}, _CONFIG, subject, **files)
 
     def advice(self, job):
-        return [it | {"kernel": self.kernel, "key": self.kernel} for it in super().advice(job)]
+        return [
+            it | {"kernel": self.kernel, "key": self.kernel, "patch": PATCH} for it in super().advice(job)
+        ]
 
     def keep_busy(self):
         """One job runs, and one waits."""
@@ -80,6 +83,8 @@ class Populated(Team):
             "number": self.number,
             "alert_id": self.project.alerts.earliest("pk").pk,
             "mail_id": self.project.mail.earliest("pk").pk,
+            "proof_id": Job.objects.filter(task="advise", commit__sha=self.sha).latest("pk").pk,
+            "position": 1,
             "hook_id": self.hook.pk,
             "delivery_id": self.hook.deliveries.earliest("pk").pk,
         }

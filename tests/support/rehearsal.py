@@ -143,6 +143,8 @@ class Rehearsal:
             queries.append(sql)
             if sql.startswith("ROLLBACK"):  # the view has taken back its own
                 effects.clear()
+            elif "SET lease_until" in sql and rest[-1]["cursor"].rowcount == 0:
+                pass  # that is how a heartbeat finds that it does not hold the job
             elif sql.startswith(("INSERT", "UPDATE", "DELETE")) and not _BOOKKEEPING.search(sql):
                 effects.append(sql[:60])
             return result

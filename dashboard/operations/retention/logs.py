@@ -39,7 +39,7 @@ def _remove_some(project: Project, before: datetime) -> int:
 def _commits_in_view(project: Project) -> set[int]:
     """Those that somebody may have to look into today, however old they are."""
     return {
-        *project.branch_commits().values_list("pk", flat=True)[:1],
+        *(tip.pk for tip in project.tips()),
         *project.pulls.filter(state=Pull.State.OPEN).values_list("head", flat=True),
         *project.alerts.exclude(state=Alert.State.RESOLVED).values_list("first_commit", flat=True),
     }

@@ -98,5 +98,5 @@ def _live_targets(project: Project) -> set[str]:
     return {
         *(f"#{number}" for number in project.pulls.values_list("number", flat=True)),
         *project.pulls.filter(state=Pull.State.OPEN).values_list("head__sha", flat=True),
-        *project.branch_commits().values_list("sha", flat=True)[:1],
+        *(tip.sha for tip in project.tips()),
     }

@@ -12,7 +12,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from dashboard.models.history import Run
 from dashboard.models.jobs import Batch, Job
-from dashboard.models.projects import Commit, Project
+from dashboard.models.projects import Commit, Project, on_a_followed_branch
 from dashboard.models.pulls import Pull
 
 _COMMITS_AT_A_TIME = 100
@@ -66,7 +66,9 @@ def _candidates(project: Project, closed: QuerySet[Pull], before: datetime) -> Q
     # CI's uploads for a pull request are filed as single commits.
     was_asked_for = jobs.exclude(batch__kind=Batch.Kind.PULL).exclude(worker="CI")
     is_in_use = jobs.filter(Q(created_at__gte=before) | Q(state__in=Job.UNFINISHED))
-    return project.commits.filter(is_a_pulls, ~Exists(was_asked_for), ~Exists(is_in_use), on_branch=False)
+    return project.commits.filter(
+        is_a_pulls, ~Exists(was_asked_for), ~Exists(is_in_use), ~on_a_followed_branch()
+    )
 
 
 def _links(project: Project) -> Iterator[tuple[int, int]]:

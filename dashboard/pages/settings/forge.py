@@ -10,11 +10,11 @@ from dashboard.connections.connecting import check_connection, connect
 from dashboard.forges.client import Connection
 from dashboard.forges.kinds import KINDS, guess_forge
 from dashboard.models.forges import ForgeWrite
-from dashboard.pages.forms import submit
+from dashboard.pages.forms import EditForm, submit
 from dashboard.pages.guards import ACT, FORM, ProjectVisit, project_page
 
 
-class _Connection(forms.Form):
+class _Connection(EditForm):
     kind = forms.ChoiceField(
         label="Forge", choices=[("", "Choose one"), *((name, kind.title) for name, kind in KINDS.items())]
     )
@@ -38,15 +38,12 @@ class _Connection(forms.Form):
 def forge(visit: ProjectVisit) -> HttpResponse:
     project, forge = visit.project, visit.project.connected_forge
     known = (forge.kind, forge.url, forge.repository, forge.app_id) if forge else guess_forge(project.url)
-    form = _Connection(
-        visit.request.POST or None,
-        initial=dict(zip(("kind", "url", "repository", "app_id"), known, strict=False)),
-    )
+    form = _Connection(visit, dict(zip(("kind", "url", "repository", "app_id"), (*known, ""), strict=False)))
     if submit(form, lambda kind, **given: connect(project, kind, Connection(**given))):
         return visit.done("The connection works, and is saved.", visit.url("settings-forge"))
     return visit.render(
         "settings/forge",
-        400 if form.errors else 200,
+        form.status,
         tab="settings",
         form=form,
         forge=forge,
@@ -74,6 +71,8 @@ def renew_secret(visit: ProjectVisit) -> HttpResponse:
 
 @project_page(Role.ADMINISTRATOR, ACT)
 def disconnect(visit: ProjectVisit) -> HttpResponse:
+    if not visit.project.connected_forge:
+        return visit.unchanged("No forge was connected.", visit.url("settings-forge"))
     text = "The forge is disconnected, and its token deleted."
     if left := connecting.disconnect(visit.project):
         text += f" It could not be told of {plural(left, 'commit')}, whose status may stay pending."

@@ -1,17 +1,23 @@
+from urllib.parse import urlencode
+
 from django import forms
 from django.http import HttpResponse
 from django.urls import reverse
 
 from collectors.errors import ConfigError
+from collectors.wording import plural
 from dashboard.accounts.granting import tokens_of
 from dashboard.accounts.roles import Role
 from dashboard.mail.readers import notify_warnings
 from dashboard.models.accounts import Token
 from dashboard.models.projects import Project
-from dashboard.pages.forms import submit
+from dashboard.pages.forms import EditForm
 from dashboard.pages.guards import ACT, FORM, ProjectVisit, project_page
+from dashboard.pages.upload_command import upload_command
 from dashboard.projects.settings import FOR_ADMINISTRATORS, MOST, change_settings, remove_project
 from workers.site_url import site_url
+
+_MAX_BADGES = 20
 
 
 class _Number(forms.IntegerField):
@@ -20,7 +26,7 @@ class _Number(forms.IntegerField):
         super().__init__(min_value=0, max_value=most, label=label, help_text=help_text, error_messages=errors)
 
 
-class _Settings(forms.Form):
+class _Settings(EditForm):
     notify = forms.CharField(
         label="Mail failures to", required=False, help_text="Addresses, separated by commas."
     )
@@ -59,25 +65,18 @@ def general(visit: ProjectVisit) -> HttpResponse:
     initial = {name: getattr(project, name) for name in _Settings.base_fields} | {
         "notify": ", ".join(project.notify)
     }
-    form = _Settings(visit.request.POST or None, initial=initial)
-    for name in FOR_ADMINISTRATORS:
-        form.fields[name].disabled = visit.role < Role.ADMINISTRATOR
-
-    def save(**given: object) -> None:
-        # A disabled field holds what was stored when the request began, which is no wish of the visitor's.
-        own = {name: value for name, value in given.items() if not form.fields[name].disabled}
-        change_settings(project, visit.role, own)
-
-    if submit(form, save):
-        return visit.done("Saved.", visit.url("settings"))
-    page = site_url() + project.get_absolute_url()
-    badge = f"[![Boundwatch]({site_url()}{visit.url('badge')})]({page})"
+    form = _Settings(visit, initial, disabled=FOR_ADMINISTRATORS if visit.role < Role.ADMINISTRATOR else ())
+    changed: list[str] = []
+    if form.save(lambda **given: changed.extend(change_settings(project, visit.role, given))):
+        note = _use_of_config(project) if "config" in changed else ""
+        return form.outcome(visit, visit.url("settings"), note, changed)
+    branches = project.followed_branches()[:_MAX_BADGES]
     return visit.render(
         "settings/general",
-        400 if form.errors else 200,
+        form.status,
         tab="settings",
         form=form,
-        badge=badge,
+        badges=[(branch, *_badge(visit, branch.key)) for branch in branches],
         notify_warnings=notify_warnings(project),
     )
 
@@ -85,7 +84,9 @@ def general(visit: ProjectVisit) -> HttpResponse:
 @project_page(Role.MAINTAINER)
 def uploads(visit: ProjectVisit) -> HttpResponse:
     tokens = tokens_of(visit.visitor).filter(project=visit.project, scope=Token.Scope.UPLOAD)
-    return visit.render("settings/uploads", tab="settings", tokens=tokens, site=site_url())
+    return visit.render(
+        "settings/uploads", tab="settings", tokens=tokens, command=upload_command(visit.project)
+    )
 
 
 @project_page(Role.ADMINISTRATOR, ACT)
@@ -94,3 +95,18 @@ def remove(visit: ProjectVisit) -> HttpResponse:
         raise ConfigError(f"To remove it, type its name, {visit.project}.")
     remove_project(visit.project)
     return visit.done(f"{slug} is removed.", reverse("projects"))
+
+
+def _badge(visit: ProjectVisit, branch: str) -> tuple[str, str]:
+    """Return its path, and its Markdown."""
+    query = f"?{urlencode({'branch': branch})}" if branch else ""
+    path = visit.url("badge") + query
+    return path, f"[![Boundwatch]({site_url()}{path})]({site_url()}{visit.url('project')}{query})"
+
+
+def _use_of_config(project: Project) -> str:
+    if project.builder == Project.Builder.CI:
+        return "CI's uploads bring their own config, so nothing is measured again."
+    if count := project.commits.filter(has_own_config=False, trusted_sha="").count():
+        return f"It is for the {plural(count, 'commit')} with no boundwatch.toml."
+    return "No commit uses it: where a commit has its own boundwatch.toml, only another commit can mend that."

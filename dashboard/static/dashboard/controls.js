@@ -4,13 +4,24 @@
 (() => {
   async function copy(text) {
     if (navigator.clipboard) return navigator.clipboard.writeText(text);
-    // A site on plain HTTP has no clipboard object.
-    const field = Object.assign(document.createElement("textarea"), { value: text, className: "unseen" });
-    document.body.append(field);
-    field.select();
-    document.execCommand("copy");
-    field.remove();
+    // A site on plain HTTP has no clipboard object, and a text field would drop carriage returns.
+    document.addEventListener("copy", (event) => put(event, text), { once: true });
+    if (!document.execCommand("copy")) throw new Error("The browser refused.");
   }
+
+  function put(event, text) {
+    event.clipboardData.setData("text/plain", text);
+    event.preventDefault();
+  }
+
+  // A patch applies only whole, and a selection would lose the ends of its lines.
+  document.addEventListener("copy", (event) => {
+    const selection = getSelection();
+    const holds = (block) => block.contains(selection.anchorNode) || selection.containsNode(block.firstChild, true);
+    const blocks = selection.isCollapsed ? [] : [...document.querySelectorAll("[data-whole]")].filter(holds);
+    const whole = blocks.find((block) => selection.toString().trim().length <= block.textContent.length);
+    if (whole) put(event, whole.textContent);
+  });
 
   document.addEventListener("click", async ({ target }) => {
     if (target.matches("[data-back]")) history.back();
@@ -28,8 +39,4 @@
     if (question && !confirm(question)) event.preventDefault();
   });
 
-  // Another commit has other builds and toolchains.
-  document.addEventListener("input", ({ target }) => {
-    for (const field of target.dataset.resets ? document.getElementsByName(target.dataset.resets) : []) field.disabled = true;
-  });
 })();

@@ -36,6 +36,9 @@ const plots = (() => {
     const upright = { yref: "paper", y0: 0, y1: 1, layer: "below" };
     const label = { y: 0, yref: "paper", yanchor: "bottom", textangle: -90, showarrow: false };
     const upgrades = x.filter((index) => data.commits[index].isNewToolchain);
+    // Every tag has its line. Where names would overlap, the newer one is written.
+    const room = (18 * x.length) / element.clientWidth;
+    const named = data.tags.reduceRight((kept, tag) => (kept[0]?.at - tag.at < room ? kept : [tag, ...kept]), []);
     const gaps = x.filter((index) => data.commits[index].isGap);
     return {
       showlegend: Boolean(title),
@@ -53,9 +56,11 @@ const plots = (() => {
       shapes: [
         { ...upright, type: "rect", x0: data.current - 0.5, x1: data.current + 0.5, line: { width: 0 }, fillcolor: style("--link"), opacity: 0.08 },
         ...gaps.map((index) => ({ ...upright, type: "rect", x0: index - 0.5, x1: index + 0.5, line: { width: 0 }, fillcolor: style("--muted"), opacity: 0.16 })),
+        ...data.tags.map(({ at }) => ({ ...upright, type: "line", x0: at, x1: at, line: { color: style("--edge"), width: 1 } })),
         ...upgrades.map((index) => ({ ...upright, type: "line", x0: index - 0.5, x1: index - 0.5, line: { color: style("--error"), dash: "dot", width: 2 } })),
       ],
       annotations: title ? [
+        ...named.map(({ at, name }) => ({ ...label, x: at, xanchor: "left", text: plain(name.slice(0, 30)), font: { color: style("--text") } })),
         ...upgrades.slice(-6).map((index) => ({
           ...label, x: index - 0.5, xanchor: "right",
           text: `new toolchain: ${plain(data.commits[index].toolchain.slice(0, 30))}`, font: { color: style("--error") },
