@@ -9,9 +9,11 @@ from pathlib import Path
 
 import msgspec
 
+from collectors.binaries.scan import display_name
 from collectors.builds.log import BuildLog
 from collectors.builds.toolkit import with_compilers
 from collectors.checkouts.git import find_commit, git_text, read_file
+from collectors.checkouts.places import scratch_checkout
 from collectors.checkouts.scratch import checkout_top, copy_working_tree
 from collectors.checkouts.snapshot import check_out_snapshot, write_snapshot
 from collectors.checkouts.submodules import Tree
@@ -22,9 +24,11 @@ from collectors.config.renames import earlier_names
 from collectors.config.text import decode_text
 from collectors.detect.files import commit_files
 from collectors.detect.guess import guess_config
-from collectors.errors import BoundwatchError, GitError, ToolError
+from collectors.errors import BinaryError, BoundwatchError, GitError, ToolError
 from collectors.hardware.devices import Device
 from collectors.hardware.loading import chosen_image
+from collectors.identity.artifacts import later_names
+from collectors.identity.keys import assign_keys
 from collectors.probe.run import find_gpu
 from collectors.project import build_environment, chosen_builds, find_config
 from collectors.report import Report
@@ -47,6 +51,8 @@ class CheckOptions(msgspec.Struct, kw_only=True):
     progress: Callable[[str], object] = lambda line: None
     echo: Callable[[bytes], object] | None = None
     simulate: bool = False  # as if every build had `simulate = true`
+    clean: bool = False  # take nothing from the cache
+    follow: Callable[[BuildLog], object] = lambda log: None  # gets each build's log as the build starts
 
 
 class CheckedBuild(msgspec.Struct):
@@ -54,6 +60,7 @@ class CheckedBuild(msgspec.Struct):
     verdict: Verdict
     log: str = ""
     base: Report | None = None
+    files: tuple[int, int] = (0, 0)  # compiled, and taken from the cache
 
 
 class CheckResult(msgspec.Struct):
@@ -98,6 +105,7 @@ def check(folder: Path, options: CheckOptions) -> CheckResult:
     for build in chosen_builds(config, options.builds):
         options.progress(f"Building {build.name}")
         log = BuildLog(options.echo)
+        options.follow(log)
         head = assess(_collect_head(folder, top, config, build, log, options), config)
         base, notes = None, []
         if top and result.base and head.report.kernels:
@@ -113,14 +121,22 @@ def check(folder: Path, options: CheckOptions) -> CheckResult:
             except BoundwatchError as error:
                 notes = [f"The base gave nothing to compare with, so every finding counts. {error}"]
         verdict = judge(head, base)
-        if guess:
+        if build.image:
+            verdict.notes.append(
+                f"Only a worker builds in the image {build.image}. This was built on the machine."
+            )
+        if guess and guess.is_written:
+            verdict.notes.append(f"The config is from {guess.kind}.")
+        elif guess:
             verdict.notes.append(
                 f"There is no {CONFIG_FILE}, so the build was worked out ({guess.kind}). "
                 "`boundwatch init` writes it down for you to change."
             )
         verdict.notes += notes
         result.builds.append(
-            CheckedBuild(head, verdict, log.text(), base.report if base and not notes else None)
+            CheckedBuild(
+                head, verdict, log.text(), base.report if base and not notes else None, log.files_done()
+            )
         )
     reports = [build.assessment.report for build in result.builds]
     if len(reports) == len(config.builds) and all(report.is_complete for report in reports):
@@ -132,19 +148,54 @@ def check(folder: Path, options: CheckOptions) -> CheckResult:
     return result
 
 
-def check_files(paths: Sequence[Path], devices: tuple[Device, ...], use_gpu: bool) -> CheckResult:
-    """Judge files that are already built. With a GPU and no devices, judge what that GPU loads."""
+def check_files(
+    paths: Sequence[Path],
+    devices: tuple[Device, ...],
+    use_gpu: bool,
+    config: Config | None = None,
+    base: Sequence[Path] = (),
+) -> CheckResult:
+    """Judge built files as the config's first build. With a GPU and no devices, judge what that GPU loads."""
+    config = config or Config((Build("scan"),))
+    devices, env = devices or config.builds[0].devices, with_compilers(os.environ)
     with find_gpu() if use_gpu else contextlib.nullcontext() as prober:
         if isinstance(prober, str):
             raise ToolError(f"Nothing can be probed: {prober}.")
         choose = partial(chosen_image, device=prober.device) if prober and not devices else None
-        build = Build("scan", devices=devices or ((prober.device,) if prober else ()))
-        config, report = Config((build,)), Report(build=build.name)
-        read_artifacts(report, Path(), paths, build, with_compilers(os.environ), Path.cwd(), choose)
+        build = Build(config.builds[0].name, devices=devices or ((prober.device,) if prober else ()))
+        config, report = (
+            msgspec.structs.replace(config, builds=(build, *config.builds[1:])),
+            Report(build=build.name),
+        )
+        read_artifacts(report, Path(), paths, build, env, Path.cwd(), choose)
         if prober:
             prober.probe(Path(), report, config)
-    assessment = assess(report, config)
-    return CheckResult([CheckedBuild(assessment, judge(assessment))])
+    earlier = None
+    if base:
+        earlier = Report(build=build.name)
+        read_artifacts(earlier, Path(), base, build, env, Path.cwd(), choose)
+        if not earlier.is_complete:
+            raise BinaryError(f"--base: {next(iter(earlier.problems), 'it holds no kernel.')}")
+        _rename_artifacts(earlier, report)
+    head = assess(report, config)
+    verdict = judge(head, assess(earlier, config) if earlier else None)
+    result = CheckResult(
+        [CheckedBuild(head, verdict, base=earlier)], base=", ".join(map(display_name, base)) or None
+    )
+    if len(config.builds) == 1 and report.is_complete:
+        result.config_findings = unused_entries(
+            config, verdict.used_entries, (it.name for it in report.kernels)
+        )
+    return result
+
+
+def _rename_artifacts(earlier: Report, later: Report) -> None:
+    names = later_names(*({module.artifact for module in report.modules} for report in (earlier, later)))
+    for module in earlier.modules:
+        module.artifact = names.get(module.artifact, module.artifact)
+    for kernel in earlier.kernels:
+        kernel.artifact = names.get(kernel.artifact, kernel.artifact)
+    assign_keys(earlier.kernels)
 
 
 def bases_of(folder: Path, options: CheckOptions) -> dict[str, Assessment]:
@@ -182,34 +233,47 @@ def _merge_base(top: Path | None, ref: str) -> str:
         ) from None
 
 
+def _environment(options: CheckOptions) -> dict[str, str]:
+    return build_environment() | ({"BOUNDWATCH_CACHE_MODE": "clean"} if options.clean else {})
+
+
 def _collect_head(
     folder: Path, top: Path | None, config: Config, build: Build, log: BuildLog, options: CheckOptions
 ) -> Report:
     if options.in_place:
         return collect(
-            folder, config, build, build_environment(), log, top=top, use_gpu=options.use_gpu, is_fresh=False
+            folder,
+            config,
+            build,
+            _environment(options),
+            log,
+            top=top,
+            use_gpu=options.use_gpu,
+            is_fresh=False,
         )
-    with tempfile.TemporaryDirectory(prefix="boundwatch-", ignore_cleanup_errors=True) as scratch:
-        copy = Path(scratch, (top or folder).name or "checkout")
+    with scratch_checkout((top or folder).name) as copy:
         copy_working_tree(top or folder, copy, is_checkout=top is not None, only_tracked=options.only_tracked)
         root = copy / folder.relative_to(top or folder)
-        return collect(root, config, build, build_environment(), log, top=copy, use_gpu=options.use_gpu)
+        return collect(root, config, build, _environment(options), log, top=copy, use_gpu=options.use_gpu)
 
 
 def _assess_base(tree: Tree, folder: Path, config: Config, name: str, options: CheckOptions) -> Assessment:
     inside = folder.relative_to(tree.folder)
     config = config.simulated() if options.simulate else config
     build = chosen_builds(config, [name])[0]
-    with tempfile.TemporaryDirectory(prefix="boundwatch-", ignore_cleanup_errors=True) as scratch:
-        copy = Path(scratch, "base", tree.folder.name)
-        with tempfile.TemporaryFile() as snapshot:
-            write_snapshot(tree, Path(scratch, "mirrors"), snapshot)
+    with scratch_checkout(tree.folder.name) as copy:
+        with (
+            tempfile.TemporaryFile() as snapshot,
+            tempfile.TemporaryDirectory(prefix="boundwatch-") as mirrors,
+        ):
+            write_snapshot(tree, Path(mirrors), snapshot)
             snapshot.seek(0)
             check_out_snapshot(snapshot, copy)
         if not (copy / inside).is_dir():
             raise GitError(f"It has no folder {inside}.")
         log = BuildLog(options.echo)
+        options.follow(log)
         report = collect(
-            copy / inside, config, build, build_environment(), log, top=copy, use_gpu=options.use_gpu
+            copy / inside, config, build, _environment(options), log, top=copy, use_gpu=options.use_gpu
         )
     return assess(report, config)

@@ -86,7 +86,7 @@ class Omissions(msgspec.Struct, omit_defaults=True):
 class Report(msgspec.Struct, kw_only=True):
     format: int = REPORT_FORMAT
     build: str
-    error: str | None = None  # why the build gave no figures
+    error: str | None = None  # why the build gave no figures, or only some
     seconds: float = 0
     toolchain: Toolchain = Toolchain()
     modules: list[Module] = []
@@ -116,6 +116,11 @@ class Report(msgspec.Struct, kw_only=True):
         """Whether the program ended badly in a way that its output may explain."""
         got_nowhere = any(it.ending and not it.launches for it in self.simulations)
         return got_nowhere or bool(self.trace and self.trace.failure)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the build failed, and the kernels are only those that it had compiled by then."""
+        return self.error is not None and bool(self.kernels)
 
     @property
     def is_complete(self) -> bool:

@@ -4,6 +4,7 @@ ALIASES = {
     "collectors.advice.workshop": "collectors.advice.rebuilder",
     "collectors.advice.workshop:Workshop": "collectors.advice.rebuilder:Rebuilder",
     "collectors.builds.paths": "collectors.paths",
+    "collectors.detect.targets:nvcc_override": "collectors.config.older:nvcc_override",
     "collectors.identity.keys:group_by": "collectors.grouping:group_by",
     "collectors.launches.host": "compatibility.host_code",
     "collectors.launches.host.activation": "compatibility.host_code.activation",

@@ -74,6 +74,14 @@ _POLL_SECONDS = 2
     metavar="COMMAND",
     help="Ends a container early.",
 )
+@click.option(
+    "--image",
+    "images",
+    multiple=True,
+    envvar="BOUNDWATCH_IMAGES",
+    metavar="NAME=IMAGE",
+    help="An image that a build may name. Repeat it for several; the first is the default.",
+)
 @limit_options
 def command(
     url: str | None,
@@ -86,6 +94,7 @@ def command(
     require_sandbox: bool,
     container: str | None,
     container_stop: str,
+    images: tuple[str, ...] = (),
     **limits: int,
 ) -> None:
     """Run a build node: claim jobs from the dashboard, build them, launch their kernels and upload.
@@ -93,11 +102,11 @@ def command(
     On another machine than the dashboard's, give --url and --token. Run one worker for each GPU.
     """
     configure_logging()
-    if container_stop and not container:
-        raise ConfigError("--container-stop needs --container.")
+    if (container_stop or images) and not container:
+        raise ConfigError(f"{'--image' if images else '--container-stop'} needs --container.")
     is_typed = click.get_current_context().get_parameter_source("token") == ParameterSource.COMMANDLINE
     member = membership(url, token if is_typed or not token_file else None, token_file)
-    engine = parse_container(container, container_stop) if container else None
+    engine = parse_container(container, container_stop, images) if container else None
     if warning := None if engine or require_sandbox else sandbox_warning():
         logger.warning("Warning: %s", warning)
     if covered := None if engine else proc_warning():

@@ -56,6 +56,6 @@ def missed_gpu(report: Report, build: Build, slot: Slot) -> bool:
     """Whether a program went untraced though this worker has a GPU for it, which was then away for a while."""
     vendors = {it.is_amd for it in report.kernels} or {it.is_amd for it in build.devices} or {slot.is_amd}
     hides_gpus = any(name in (*GPU_VARIABLES, "LD_LIBRARY_PATH") for name, _ in build.env)
-    was_built = bool(report.kernels) or not (build.command or build.sources)
+    was_built = bool(report.kernels) or not (build.command or build.sources or build.cuda or build.setup)
     is_due = slot.gpu and build.run and was_built and slot.is_amd in vendors and not hides_gpus
     return bool(is_due) and report.trace is None

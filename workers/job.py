@@ -6,7 +6,9 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from collectors.builds.chosen_toolkit import COULD_NOT_FETCH
 from collectors.builds.log import BuildLog
+from collectors.builds.setup import named_files
 from collectors.checkouts.snapshot import check_out_snapshot
 from collectors.config.model import Build
 from collectors.config.parse import parse_config
@@ -15,13 +17,15 @@ from collectors.launches.simulation import MAX_RUNS_PER_DEVICE
 from collectors.probe.session import GPU_LOST
 from collectors.report import Report
 from collectors.wording import printable
+from workers.caches import cache_for, trim_caches
 from workers.client import Client, JobLost, SiteUnavailable, WorkerRefused
+from workers.environment import download_environment
 from workers.faults import NodeFault, fault_behind, is_commits_fault, missed_gpu
 from workers.heartbeat import heartbeat
 from workers.node import Node
 from workers.order import CONFIG, SOURCE, Work, WorkDone
 from workers.protocol import Claim, Upload
-from workers.runner import NoAnswer, OverLimit
+from workers.runner import NoAnswer, OverLimit, Provisions, Runner
 from workers.waiting import Stopped
 from workers.workspace import workspace
 
@@ -85,20 +89,63 @@ def _work(
             if claim.task == "measure":
                 seconds = min(seconds, _allowed_seconds(build))
             work = Work(claim.task, claim.build, claim.kernel)
-            done = runner.run(work, WorkDone, folder, log, seconds, should_stop, claim.allow_network)
+            provisions = Provisions(cache_for(claim), build.image, {"BOUNDWATCH_NO_DOWNLOADS": "1"})
+            try:
+                done = _prepare(claim, build, runner, folder, log, should_stop, provisions) or runner.run(
+                    work, WorkDone, folder, log, seconds, should_stop, claim.allow_network, provisions
+                )
+            finally:
+                trim_caches(runner.limits.cache_bytes)
     except (GitError, ConfigError) as error:  # faults of the commit, which another try would not cure
         return WorkDone(Report(build=claim.build, error=str(error)))
     except NoAnswer as error:
         done = WorkDone(Report(build=claim.build, error=str(error)))
         fault = None if isinstance(error, OverLimit) else fault_behind(done.report, log.text())
     else:
-        is_untraced = claim.task == "measure" and missed_gpu(done.report, build, runner.slot)
+        is_untraced = (
+            claim.task == "measure"
+            and not done.report.is_partial
+            and missed_gpu(done.report, build, runner.slot)
+        )
         fault = GPU_LOST if is_untraced else fault_behind(done.report, log.text())
     if fault:
         raise NodeFault(fault)
     if runner.slot.gpu:
         node.check_up(should_stop)  # what a failing GPU refused or slowed says nothing of the commit
     return done
+
+
+def _prepare(
+    claim: Claim,
+    build: Build,
+    runner: Runner,
+    folder: Path,
+    log: BuildLog,
+    should_stop: Callable[[], bool],
+    provisions: Provisions,
+) -> WorkDone | None:
+    """Fetch its toolkit and run its `setup`, with the network. Returns only a failure."""
+    if not build.cuda and not build.setup:
+        return None
+    # A fork's `setup` is its base's, but a file that the step names is the fork's own.
+    runs_forks_code = (
+        not claim.is_trusted and build.setup and named_files(build.setup, folder / SOURCE / build.folder)
+    )
+    has_network = claim.allow_network or not runs_forks_code
+    if not runs_forks_code:
+        provisions = provisions._replace(env=download_environment())
+    elif has_network:
+        provisions = provisions._replace(env={})
+    else:
+        log.say('Its "setup" reads files of the fork, so it has no network: only a cached one can serve.')
+    work, seconds = (
+        Work(claim.task, claim.build, only_prepares=True),
+        min(runner.limits.seconds, 4 * build.timeout_seconds),
+    )
+    done = runner.run(work, WorkDone, folder, log, seconds, should_stop, has_network, provisions)
+    if (error := done.report.error) and error.startswith(COULD_NOT_FETCH):
+        raise NodeFault(error)
+    return done if error else None
 
 
 def _build_of(claim: Claim) -> Build:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import msgspec
 
+from collectors.builds.cache import DEFAULT_LIMIT_BYTES
+
 _CGROUP_MEMORY = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 UNITS = {"T": 1 << 40, "G": 1 << 30, "M": 1 << 20, "K": 1 << 10}
 
@@ -25,6 +27,7 @@ class Limits(msgspec.Struct, frozen=True):
     disk_bytes: int = 100 << 30
     log_bytes: int = 1 << 30
     free_bytes: int = 1 << 30  # with less on its disk, the node takes no job
+    cache_bytes: int = DEFAULT_LIMIT_BYTES  # for all projects together
 
 
 def size_text(size_bytes: int) -> str:

@@ -8,13 +8,14 @@ from collectors.builds.log import BuildLog
 from collectors.config.older import CONFIG_FORMAT
 from collectors.probe.session import GPU_LOST
 from collectors.report import Tool
+from workers.caches import trim_caches
 from workers.checkup import network_namespace
 from workers.faults import NodeFault
 from workers.limits import size_text
 from workers.order import Checkup, CheckupDone, own_version
 from workers.procfs import proc_warning
 from workers.protocol import PROTOCOL, ClaimRequest
-from workers.runner import NoAnswer, Runner
+from workers.runner import NoAnswer, Provisions, Runner
 from workers.usage import disk_trouble
 from workers.workspace import remove_abandoned, work_folder, workspace
 
@@ -41,6 +42,7 @@ class Node:
             tools=self._tools,
             trouble=self.trouble,
             config_format=CONFIG_FORMAT,
+            images=[name for name, _ in self.runner.container.images] if self.runner.container else [],
         )
 
     def examine(self, should_stop: Callable[[], bool]) -> None:
@@ -51,6 +53,8 @@ class Node:
                 raise NodeFault("git is not installed")
             if self.trouble or time.monotonic() >= self._next_checkup:
                 self._tools = self.check_up(should_stop, with_tools=True).tools
+                for image in self.describe().images[1:]:
+                    self.check_up(should_stop, image=image)
                 self._next_checkup = time.monotonic() + _REFRESH_SECONDS
             self.trouble = ""
         except NodeFault as fault:
@@ -62,14 +66,22 @@ class Node:
         """Take no further job before a checkup."""
         self._next_checkup = 0
 
-    def check_up(self, should_stop: Callable[[], bool], with_tools: bool = False) -> CheckupDone:
+    def check_up(
+        self, should_stop: Callable[[], bool], with_tools: bool = False, image: str | None = None
+    ) -> CheckupDone:
         """Raises NodeFault unless the sandbox starts, isolates, and shows a GPU that works."""
         slot = self.runner.slot
         checkup = Checkup(("amd" if slot.is_amd else "nvidia") if slot.gpu else None, with_tools)
         with workspace() as folder:
             try:
                 found = self.runner.run(
-                    checkup, CheckupDone, folder, BuildLog(), _CHECKUP_SECONDS, should_stop
+                    checkup,
+                    CheckupDone,
+                    folder,
+                    BuildLog(),
+                    _CHECKUP_SECONDS,
+                    should_stop,
+                    provisions=Provisions(image=image),
                 )
             except NoAnswer as error:
                 raise NodeFault(f"not even an empty job runs ({str(error).rstrip('.')})") from None
@@ -86,5 +98,7 @@ class Node:
         needed = self.runner.limits.free_bytes
         if disk_trouble(work_folder(), needed):
             remove_abandoned()
+        if disk_trouble(work_folder(), needed):
+            trim_caches(0)
         if trouble := disk_trouble(work_folder(), needed):
             raise NodeFault(f"{trouble} (a job needs {size_text(needed)} free)")

@@ -6,17 +6,11 @@ from typing import Any, TypeVar
 
 import click
 
+from collectors.builds.cache import parse_size
 from collectors.config.model import DEFAULT_QUEUE
-from workers.limits import UNITS, Limits, size_text
+from workers.limits import Limits, size_text
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-
-
-def _size(value: object) -> int:
-    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([KMGT]?)I?B?", str(value).upper(), re.ASCII)
-    if not match or not 0 < (size := int(float(match[1]) * UNITS.get(match[2], 1))) < 1 << 60:
-        raise ValueError(f"{value!r} is no size, such as 512M or 64G")
-    return size
 
 
 def _valid_queues(
@@ -58,17 +52,18 @@ def limit_options(command: _Command) -> _Command:
     for flag, field, kind, meaning, default in reversed(
         [
             ("max-seconds", "seconds", count, "A job's time", usual.seconds),
-            ("max-memory", "memory_bytes", _size, "A job's memory", "80% of the node's"),
+            ("max-memory", "memory_bytes", parse_size, "A job's memory", "80% of the node's"),
             ("max-processes", "processes", count, "A job's processes and threads", usual.processes),
-            ("max-disk", "disk_bytes", _size, "A job's files", size_text(usual.disk_bytes)),
-            ("max-log", "log_bytes", _size, "A job's output", size_text(usual.log_bytes)),
+            ("max-disk", "disk_bytes", parse_size, "A job's files", size_text(usual.disk_bytes)),
+            ("max-log", "log_bytes", parse_size, "A job's output", size_text(usual.log_bytes)),
             (
                 "min-free",
                 "free_bytes",
-                _size,
+                parse_size,
                 "Free disk needed to take a job",
                 size_text(usual.free_bytes),
             ),
+            ("cache-size", "cache_bytes", parse_size, "All projects' caches", size_text(usual.cache_bytes)),
         ]
     ):
         command = click.option(

@@ -16,6 +16,7 @@ class Work(msgspec.Struct, tag=True):
     task: Task
     build: str
     kernel: str = ""
+    only_prepares: bool = False  # fetch its toolkit and run its `setup`, which have the network
 
 
 class WorkDone(msgspec.Struct):

@@ -42,6 +42,7 @@ class ClaimRequest(msgspec.Struct):
     config_format: int = 1  # the newest that it reads
     project_ids: list[int] | None = None  # those that its token is limited to; the site fills it in
     has_stopped: bool = False  # its last word, as it shuts down
+    images: list[str] = []  # the names by which a build may ask for a container's image
 
     @property
     def can_tune(self) -> bool:
@@ -61,6 +62,8 @@ class Claim(msgspec.Struct):
     kernel: str = ""  # the key of the kernel to tune
     is_trusted: bool = True  # if not, it is a fork's code, which only a sandbox may run
     allow_network: bool = True
+    project_id: int = 0
+    is_clean: bool = False  # take nothing from the cache
 
 
 class Heartbeat(msgspec.Struct):

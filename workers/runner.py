@@ -4,15 +4,16 @@ import contextlib
 import os
 import stat
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from collectors.builds.log import BuildLog
-from collectors.errors import BoundwatchError
+from collectors.errors import BoundwatchError, ConfigError
 from collectors.processes import python_command, run_tree
+from workers.caches import MOUNT_POINT, CacheAccess
 from workers.container import Container, engine_environment
 from workers.environment import build_environment, portable_environment
 from workers.faults import NodeFault, was_killed
@@ -44,6 +45,14 @@ class _Invocation(NamedTuple):
     stop_command: list[str] = []
 
 
+class Provisions(NamedTuple):
+    """What one job gets beyond its folder."""
+
+    cache: CacheAccess | None = None
+    image: str | None = None
+    env: Mapping[str, str] = {}
+
+
 class Runner(msgspec.Struct, frozen=True):
     limits: Limits = msgspec.field(default_factory=Limits)
     slot: Slot = Slot()
@@ -65,8 +74,11 @@ class Runner(msgspec.Struct, frozen=True):
         seconds: int,
         should_stop: Callable[[], bool],
         allow_network: bool = False,
+        provisions: Provisions | None = None,
     ) -> _Answer:
-        invocation = self._invocation(folder, allow_network)
+        invocation = self._invocation(folder, allow_network, provisions or Provisions())
+        for name in (ORDER, STARTED, ANSWER):  # of the step before
+            (folder / name).unlink(missing_ok=True)
         # Twice the limits, so that the watch usually comes first and can say what happened. Outside a user
         # namespace of its own, a limit on processes would count all of this user's.
         processes = 2 * self.limits.processes if self.sandbox == "bubblewrap" else None
@@ -112,14 +124,26 @@ class Runner(msgspec.Struct, frozen=True):
             raise NodeFault("the build was killed from outside, perhaps for lack of memory")
         raise NoAnswer(f"The collectors stopped with status {status}. The log may say why.")
 
-    def _invocation(self, folder: Path, allow_network: bool) -> _Invocation:
-        gpu = self.slot.environment(is_isolated=bool(self.sandbox))
+    def _invocation(self, folder: Path, allow_network: bool, provisions: Provisions) -> _Invocation:
+        cache, image, given = provisions
+        added = {**given, **self.slot.environment(is_isolated=bool(self.sandbox))}
+        if cache:
+            is_mounted = self.container.mounts_cache if self.container else self.use_bubblewrap
+            seen_at = MOUNT_POINT if is_mounted else None if self.container else cache.folder
+            added |= cache.environment(
+                seen_at, WORKSPACE if self.sandbox else folder, self.limits.cache_bytes
+            )
+        if image and not self.container:
+            raise ConfigError(f'The build asks for the image "{image}", and this worker runs no container.')
         if self.container:
+            mode = "rw" if cache and cache.is_writable else "ro"
             run, stop = self.container.commands(
                 {
                     "workspace": folder,
                     "network": "bridge" if allow_network else "none",
-                    "name": f"boundwatch-{folder.name}",
+                    "name": f"boundwatch-{os.urandom(6).hex()}",
+                    "cache": f"{cache.folder if cache else folder / 'home'}:{MOUNT_POINT}:{mode}",
+                    "image": self.container.image(image),
                     "user": f"{os.getuid()}:{os.getgid()}",
                     "gpu": self.slot.devices[-1] if self.slot.is_amd else self.slot.selector,
                     "memory": self.limits.memory_bytes,
@@ -127,10 +151,10 @@ class Runner(msgspec.Struct, frozen=True):
                 }
             )
             command = [*run, "env", "-C", str(WORKSPACE), "python3", "-I", "-m", _INSIDE]
-            return _Invocation(command, engine_environment(), portable_environment(WORKSPACE) | gpu, stop)
+            return _Invocation(command, engine_environment(), portable_environment(WORKSPACE) | added, stop)
         if not self.use_bubblewrap:
-            return _Invocation(python_command(_INSIDE), build_environment(folder) | gpu, {})
-        env = build_environment(WORKSPACE) | gpu
+            return _Invocation(python_command(_INSIDE), build_environment(folder) | added, {})
+        env = build_environment(WORKSPACE) | added
         command = sandboxed(
             python_command(_INSIDE),
             folder,
@@ -138,6 +162,7 @@ class Runner(msgspec.Struct, frozen=True):
             allow_network=allow_network,
             devices=self.slot.devices,
             secrets=self.secrets,
+            cache=cache,
         )
         return _Invocation(command, env, {})
 

@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from workers.caches import MOUNT_POINT, CacheAccess
 from workers.environment import build_environment
 from workers.mounts import mount_arguments
 from workers.procfs import proc_arguments
@@ -28,6 +29,7 @@ def sandboxed(
     allow_network: bool = True,
     devices: Iterable[Path] | None = None,
     secrets: Iterable[Path] = (),
+    cache: CacheAccess | None = None,
 ) -> list[str]:
     """Unless `devices` names some, it has every GPU."""
     if devices is None:
@@ -41,6 +43,11 @@ def sandboxed(
         *proc_arguments(),
         *("--dev", "/dev"),
         *(word for device in devices for word in ("--dev-bind-try", str(device), str(device))),
+        *(
+            ("--bind" if cache.is_writable else "--ro-bind", str(cache.folder), str(MOUNT_POINT))
+            if cache
+            else ()
+        ),
         *("--bind", str(workspace), str(WORKSPACE), "--remount-ro", "/"),
         *("--chdir", str(WORKSPACE), "--", *command),
     ]

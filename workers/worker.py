@@ -1,10 +1,14 @@
 """A worker's life: look after the node, make itself heard, and claim one job after another."""
 
+import contextlib
 import logging
 import random
 import threading
 import time
 
+from msgspec.structs import replace
+
+from collectors.errors import BoundwatchError
 from workers.client import Client, SiteUnavailable, WorkerRefused
 from workers.job import run_job_on
 from workers.node import Node
@@ -14,6 +18,7 @@ from workers.waiting import Stopped, pause
 logger = logging.getLogger(__name__)
 
 _FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 0.5, 10
+_GOODBYE_SECONDS = 2
 
 
 class Worker:
@@ -49,6 +54,7 @@ class Worker:
             pass
         finally:
             self._ended.set()
+            self._say_goodbye()
         if self._refusal:
             raise self._refusal
 
@@ -92,6 +98,18 @@ class Worker:
             except WorkerRefused as refusal:
                 self._refusal = refusal
                 self.stop()
+
+    def _say_goodbye(self) -> None:
+        """In a thread, so that a site that is away does not hold up the end."""
+
+        def say() -> None:
+            with contextlib.suppress(BoundwatchError):
+                self._client.hello(replace(self._node.describe(), has_stopped=True))
+
+        if not self._refusal:
+            thread = threading.Thread(target=say, name="goodbye", daemon=True)
+            thread.start()
+            thread.join(_GOODBYE_SECONDS)
 
     def _say_hello(self) -> bool:
         try:

@@ -41,14 +41,16 @@ def advise(
     echo: Echo | None = None,
     use_gpu: bool = True,
     base: Assessment | None = None,
+    trial: Path | None = None,
 ) -> tuple[Advice, ...]:
     """One for each finding that can be helped, failures first. `folder` is only read.
 
     `progress` gets a line before each rebuild, and `echo` the builds' output. With `base`, the findings are
     those of the change. A build that is broken for another cause than a register cap raises a BoundwatchError.
+    `trial` is the path to build at, where the cache knows the checkout by another than `check`'s.
     """
     with open_adviser(
-        folder, config, [build], progress, echo, use_gpu, {build: base} if base else {}
+        folder, config, [build], progress, echo, use_gpu, {build: base} if base else {}, trial=trial
     ) as adviser:
         return adviser.advice()
 
@@ -63,9 +65,10 @@ def open_adviser(
     use_gpu: bool,
     bases: Mapping[str, Assessment],
     wanted: Callable[[Target], object] = lambda target: True,
+    trial: Path | None = None,
 ) -> Iterator["Adviser"]:
     chosen = chosen_builds(config, builds)
-    with open_workshop(folder, config, progress, echo) as workshop:
+    with open_workshop(folder, config, progress, echo, trial) as workshop:
         yield Adviser(Bench(workshop, chosen, use_gpu, bases), wanted)
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from collectors.builds.log import BuildLog
+from collectors.checkouts.places import scratch_checkout
 from collectors.checkouts.scratch import checkout_top, copy_working_tree
 from collectors.collect import collect
 from collectors.config.model import Build, Config
@@ -54,8 +55,16 @@ class Copy(NamedTuple):
 
 class Rebuilder:
     def __init__(
-        self, folder: Path, scratch: Path, config: Config, progress: Progress, echo: Echo | None
+        self,
+        folder: Path,
+        scratch: Path,
+        config: Config,
+        progress: Progress,
+        echo: Echo | None,
+        trial: Path | None = None,
     ) -> None:
+        """`trial` is where most copies go: the path at which the cache knows this checkout."""
+        self._trial = trial
         self.config, self.progress, self.echo = config, progress, echo
         self.env = build_environment()
         top = checkout_top(folder)
@@ -69,7 +78,7 @@ class Rebuilder:
     def copy(self, change: Change, place: str = "trial") -> Copy:
         """Always a fresh one: a build that misses a header's change would give the old figures."""
         contents = edited_files(change.edits, self.sources)
-        top = self._scratch / place / self._original.name
+        top = self._trial if self._trial and place == "trial" else self._scratch / place / self._original.name
         shutil.rmtree(top, ignore_errors=True)
         shutil.copytree(self._original, top, symlinks=True)
         for path, content in contents.items():
@@ -78,8 +87,7 @@ class Rebuilder:
         return Copy(top, top / self.inside)
 
     def build(self, copy: Copy, build: Build, change: Change, use_gpu: bool) -> Report:
-        env = self.env | dict(build.env)
-        added = tuple((name, f"{env.get(name, '')} {flag}".strip()) for name, flag in sorted(change.flags))
+        added = tuple((name, f"${name} {flag}") for name, flag in sorted(change.flags))
         build, config = replace(build, env=build.env + added), change.applied_to(self.config)
         config = replace(config, builds=tuple(build if it.name == build.name else it for it in config.builds))
         return collect(copy.root, config, build, self.env, BuildLog(self.echo), top=copy.top, use_gpu=use_gpu)
@@ -89,11 +97,17 @@ class Rebuilder:
 
 
 @contextlib.contextmanager
-def open_workshop(folder: Path, config: Config, progress: Progress, echo: Echo | None) -> Iterator[Rebuilder]:
+def open_workshop(
+    folder: Path, config: Config, progress: Progress, echo: Echo | None, trial: Path | None = None
+) -> Iterator[Rebuilder]:
     if not folder.is_dir():
         raise ConfigError(f"{folder} is not a folder.")
-    with plain_temporary_folder() as scratch:
-        yield Rebuilder(folder.resolve(), scratch, config, progress, echo)
+    folder = folder.resolve()
+    with (
+        plain_temporary_folder() as scratch,
+        scratch_checkout((checkout_top(folder) or folder).name) as usual,
+    ):
+        yield Rebuilder(folder, scratch, config, progress, echo, trial or usual)
 
 
 def as_text(diff: bytes) -> tuple[str | None, str | None]:

@@ -1,5 +1,6 @@
 """Read every kernel in some files and folders. A bad file is a problem, and the rest are still read."""
 
+import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -18,6 +19,9 @@ from collectors.errors import BinaryError
 from collectors.kernels import Kernel, Module, Problem
 
 Chooser = Callable[[list[str]], str | None]
+Keeper = Callable[[object, Callable[[], bytes]], bytes]  # gives the answer for these inputs, or works it out
+
+_WORTH_KEEPING_BYTES = 64 << 10
 
 
 class _Reading(msgspec.Struct):
@@ -50,17 +54,23 @@ class _Options(NamedTuple):
     inflater: Inflater
     detailed: bool
     choose: Chooser | None
+    kept: Keeper | None
 
 
 def scan(
-    paths: Iterable[Path], root: Path = Path(), detailed: bool = False, choose: Chooser | None = None
+    paths: Iterable[Path],
+    root: Path = Path(),
+    detailed: bool = False,
+    choose: Chooser | None = None,
+    kept: Keeper | None = None,
 ) -> Scan:
     """Relative paths are taken from `root`, and named in the result as they were given.
 
     `detailed` adds what comparing builds needs: fingerprints, and the copies that went into a device link.
     `choose` picks the one image of a module that is worth reading. Where it picks none, all are read.
+    `kept` spares reading an image again that another file or an earlier scan has had.
     """
-    result, options = Scan(), _Options(Inflater(), detailed, choose)
+    result, options = Scan(), _Options(Inflater(), detailed, choose, kept)
     for path in paths:
         files = _files_under(root, path, result.problems) if (root / path).is_dir() else [path]
         for file in files:
@@ -160,7 +170,7 @@ def _read_module(found: Found, module: Module, options: _Options, triton: Metada
     chosen = options.choose and options.choose(module.images)
     for image in [it for it in images if it.arch == chosen] or images:
         try:
-            kernels += _read_image(image, options.detailed)
+            kernels += _kept_or_read(image, options)
         except READ_FAULTS as error:
             causes.append(f"{image.arch}: {cause_of(error)}")
     for kernel in kernels:
@@ -170,6 +180,18 @@ def _read_module(found: Found, module: Module, options: _Options, triton: Metada
     if images and (all(image.kind == "ir" for image in images) or any(not k.linked for k in kernels)):
         module.relocatable = True
     return _Reading(module, causes, len(kernels), memoryview(msgspec.json.encode(kernels)))
+
+
+def _kept_or_read(image: Image, options: _Options) -> list[Kernel]:
+    if not options.kept or image.kind not in ("cubin", "amdgpu"):
+        return _read_image(image, options.detailed)
+    data = image.load()
+    loaded = image._replace(load=lambda: data)
+    if len(data) < _WORTH_KEEPING_BYTES:
+        return _read_image(loaded, options.detailed)
+    inputs = ("image", image.arch, options.detailed, hashlib.sha256(data).hexdigest())
+    encoded = options.kept(inputs, lambda: msgspec.json.encode(_read_image(loaded, options.detailed)))
+    return msgspec.json.decode(encoded, type=list[Kernel])
 
 
 def _read_image(image: Image, detailed: bool) -> list[Kernel]:

@@ -40,10 +40,15 @@ def architecture_notes(
     build: Build, report: Report, log: BuildLog, root: Path, top: Path, env: Mapping[str, str]
 ) -> list[str]:
     """`report` has its toolchain, and `top` is the checkout that holds the build's `root`."""
-    if not report.kernels:
+    if not report.kernels or build.architectures:
         return []
     settings = [f"{name}={value}" for name, value in env.items() if _BUILD_VARIABLE.search(name)]
-    own = [build.command or "", *build.flags, *(f"{name}={value}" for name, value in build.env)]
+    own = [
+        build.configure or "",
+        build.command or "",
+        *build.flags,
+        *(f"{name}={value}" for name, value in build.env),
+    ]
     given = _COMMENT.sub("", "\n".join(own + [it for it in settings if not re.match(r"\w+=/", it)]))
     paths = [] if build.sources else list(files_under(top))
     single = _single_architectures(report)

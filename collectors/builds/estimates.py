@@ -11,6 +11,8 @@ from collectors.binaries.cubin import Cubin
 from collectors.binaries.images import Image
 from collectors.binaries.ptx import has_kernels
 from collectors.binaries.scan import reopen
+from collectors.builds.cache import Cache
+from collectors.builds.memory import remembered
 from collectors.builds.ptxas import Ptxas
 from collectors.builds.selection import Selection
 from collectors.errors import ToolError
@@ -21,12 +23,16 @@ from collectors.report import Gap
 
 
 def estimate(
-    root: Path, selection: Selection, devices: tuple[Device, ...], env: Mapping[str, str]
+    root: Path,
+    selection: Selection,
+    devices: tuple[Device, ...],
+    env: Mapping[str, str],
+    cache: Cache | None = None,
 ) -> tuple[list[Kernel], list[Gap]]:
     """With no devices, only modules that hold nothing but PTX are compiled, for their own architecture."""
     kernels: list[Kernel] = []
     gaps: list[Gap] = []
-    compiler = _Compiler(env)
+    compiler = _Compiler(env, cache)
     for module in selection.modules:
         inputs = selection.link_inputs.get(module.index, [])
         # With -rdc=true, the driver falls back on the PTX that went into the link.
@@ -51,8 +57,8 @@ def estimate(
 
 
 class _Compiler:
-    def __init__(self, env: Mapping[str, str]) -> None:
-        self._ptxas = Ptxas(env)
+    def __init__(self, env: Mapping[str, str], cache: Cache | None) -> None:
+        self._ptxas, self._cache = Ptxas(env), cache
         self._done: dict[bytes, list[Kernel]] = {}
 
     def kernels(
@@ -64,10 +70,16 @@ class _Compiler:
             if not any(has_kernels(text) for text, _ in texts):
                 return []
             digest = hashlib.sha256(repr((target, link, texts)).encode()).digest()
-            if digest not in self._done:
+
+            def compiled() -> list[Kernel]:
                 parts = [self._ptxas.compile(*it, target, link or modules[0].relocatable) for it in texts]
                 cubin = self._ptxas.link([(it, ".cubin") for it in parts], target) if link else parts[0]
-                self._done[digest] = Cubin(memoryview(cubin)).kernels(target, fingerprints=True)
+                return Cubin(memoryview(cubin)).kernels(target, fingerprints=True)
+
+            if digest not in self._done:
+                tool = self._cache and self._cache.digest_of(self._ptxas.program)
+                inputs = ("estimate", digest, modules[0].relocatable, tool)
+                self._done[digest] = remembered(self._cache, inputs, list[Kernel], compiled)
         except READ_FAULTS as error:
             raise ToolError(f"that cannot be read: {cause_of(error)}.") from None
         return self._done[digest]

@@ -1,10 +1,15 @@
 """Say in one line why a build failed."""
 
+import os
 import re
 from pathlib import Path
 
+from collectors.builds.asked import asked_architectures
+from collectors.builds.dependencies import missing_dependency
 from collectors.builds.log import BuildLog
+from collectors.builds.toolchain import find_tool
 from collectors.builds.versions import version_mismatch
+from collectors.config.model import Build
 from collectors.report import Tool
 
 _MISSING_PROGRAM = re.compile(
@@ -14,6 +19,8 @@ _MISSING_PROGRAM = re.compile(
 _INSTALL_ADVICE = {
     "nvcc": "Install the CUDA toolkit, or run `boundwatch toolkit`.",
     "hipcc": "Install ROCm, or Debian's hipcc.",
+    "hipconfig": "Install ROCm, or Debian's hipcc.",
+    **{name: f'Install it, or add setup = {{ pip = ["{name}"] }}.' for name in ("cmake", "meson")},
 }
 _COMPILER_ERROR = re.compile(r"\b(?:error|fatal)\b[^:]{0,12}:|CMake Error", re.IGNORECASE)
 _CAUSES = {
@@ -25,23 +32,28 @@ _CAUSES = {
         'The build asks for the "native" architecture, which hipcc cannot find on this node. '
         "Name one, as in --offload-arch=gfx90a."
     ),
-    r"ModuleNotFoundError: No module named '(torch|setuptools)'": (
-        "The build needs the Python package {}. Put a Python that has it first on PATH."
-    ),
     r"OSError: CUDA_HOME environment variable is not set": (
         "PyTorch finds no CUDA toolkit. Install a PyTorch that was built for CUDA, not the CPU, and set CUDA_HOME."
-    ),
-    r"error: ((?:cublas|cusparse|cusolver|curand|cufft|nvrtc|nvml|nvtx3/)\w{0,20}\.h): No such file": (
-        "The build needs {}, which this CUDA toolkit lacks. Put the nvcc of a full toolkit first on PATH."
-    ),
-    r"set to NOTFOUND\.\n.*\n(?:.*\n){0,20}?CUDA_(\w{1,20})_LIBRARY": (
-        "The build needs lib{}, which this CUDA toolkit lacks. Put the nvcc of a full toolkit first on PATH."
     ),
 }
 
 
-def why_it_failed(status: int, log: BuildLog, nvcc: Tool | None) -> str:
-    return missing_program(log) or version_mismatch(log, nvcc) or _known_cause(log) or _failure(status, log)
+def why_it_failed(
+    status: int, log: BuildLog, nvcc: Tool | None, build: Build | None = None, other_nvcc: Path | None = None
+) -> str:
+    """`other_nvcc` is one that the build ran in place of the one on PATH."""
+    if other_nvcc:
+        nvcc = find_tool("nvcc", {**os.environ, "PATH": f"{other_nvcc.parent}:{os.defpath}"})
+    mismatch = version_mismatch(log, nvcc, asked_architectures(build) if build else ())
+    if mismatch and other_nvcc:
+        mismatch += f" The build names its own nvcc, {other_nvcc}: have it use the one in $CUDA_HOME."
+    return (
+        missing_program(log)
+        or mismatch
+        or _known_cause(log)
+        or missing_dependency(log)
+        or _failure(status, log)
+    )
 
 
 def missing_program(log: BuildLog) -> str | None:

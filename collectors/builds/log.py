@@ -17,6 +17,8 @@ _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
 class BuildLog:
     def __init__(self, echo: Callable[[bytes], object] | None = None) -> None:
         self.notable_lines: list[str] = []
+        self.phase = "Preparing"
+        self.files_done: Callable[[], tuple[int, int]] = lambda: (0, 0)  # compiled, and taken from the cache
         self._echo = echo
         self._kept = bytearray()
         self._dropped = self._notable_bytes = 0
@@ -40,6 +42,10 @@ class BuildLog:
         """Add a line of our own."""
         self.end_line()
         self.write(line.encode(errors="replace") + b"\n")
+
+    def begin(self, phase: str) -> None:
+        self.phase = phase
+        self.say(f"{phase}…")
 
     def end_line(self) -> None:
         if self._partial_line:

@@ -24,15 +24,15 @@ class Ptxas:
         if b".loc" in text and not {"-g", "--device-debug"}.intersection(flags):
             flags.append("--generate-line-info")
         flags += ["--compile-only"] if separately else []
-        return self._run(self._ptxas, {"module.ptx": text}, f"-arch={target}", *flags)
+        return self._run(self.program, {"module.ptx": text}, f"-arch={target}", *flags)
 
     def link(self, inputs: Sequence[tuple[bytes, str]], target: str) -> bytes:
         """Each input has the ending by which nvlink knows its kind."""
         files = {f"{number}{ending}": content for number, (content, ending) in enumerate(inputs)}
-        return self._run(self._ptxas.with_name("nvlink"), files, f"-arch={target}")
+        return self._run(self.program.with_name("nvlink"), files, f"-arch={target}")
 
     @cached_property
-    def _ptxas(self) -> Path:
+    def program(self) -> Path:
         if ptxas := find_cuda_tool("ptxas", self._env):
             return ptxas
         raise ToolError("there is no ptxas to give its figures. Run `boundwatch toolkit`.")

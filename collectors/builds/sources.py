@@ -1,5 +1,6 @@
 """The commands for a build that lists `sources` and has no command of its own."""
 
+import os
 import shlex
 from pathlib import Path
 
@@ -30,16 +31,24 @@ def sources_command(build: Build, root: Path) -> str:
             raise ConfigError(f'"sources": "{glob}" matches no .cu, .hip or .cpp file.')
         sources += found
     only_amd = bool(build.devices) and all(device.is_amd for device in build.devices)
-    lines, cuda_objects = ["set -ex"], []
+    makes_images = "-fatbin" in build.flags  # device code alone, for another language to load
+    compiles, cuda_objects = [], []
     for source in dict.fromkeys(sources):
-        output = f"{_OUTPUT}/{source}.o"
+        output = f"{_OUTPUT}/{source}.{'fatbin' if makes_images else 'o'}"
         if source.endswith(".hip") or only_amd:
             compiler = ["env", "HIP_PLATFORM=amd", "hipcc", "-O3", *_flags(build, amd=True), "-x", "hip"]
         else:
             compiler = ["nvcc", *_flags(build, amd=False), "-x", "cu"]
             cuda_objects.append(output)
         (root / output).parent.mkdir(parents=True, exist_ok=True)
-        lines.append(shlex.join([*compiler, "-c", f"./{source}", "-o", output]))
+        compiles.append(
+            shlex.join([*compiler, *([] if makes_images else ["-c"]), f"./{source}", "-o", output])
+        )
+    # On all cores, and on past a file that fails.
+    (root / _OUTPUT / "commands").write_bytes(
+        b"".join(os.fsencode(f"{line} || exit 1\0") for line in compiles)
+    )
+    lines = ["set -e", f'xargs -0 -n 1 -P "$(nproc)" sh -xc < {_OUTPUT}/commands || exit 1']
     if cuda_objects and any(
         flag in " ".join(build.flags).replace(" true", "=true") for flag in _SEPARATE_FLAGS
     ):

@@ -1,8 +1,10 @@
 """Recognise a build that failed because its toolkit is too new or too old for it."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from collectors.builds.asked import set_at_the_compiler
 from collectors.builds.log import BuildLog
 from collectors.hardware.devices import architectures
 from collectors.report import Tool
@@ -35,6 +37,7 @@ _ADDED: dict[str, Version] = {
 }
 _ADDED_SUFFIX: dict[str, Version] = {"a": (12, 0), "f": (12, 9)}
 
+_INSTEAD = 'choose others at the compiler with architectures = ["sm_80", "sm_90"]'
 _REFUSED_NVIDIA = re.compile(
     r"(?:Unsupported gpu architecture '|fatal *: Value '(?=\w+' is not defined for option 'gpu-))"
     r"(?:sm|compute|lto)_(\d{2,3})([af]?)'"
@@ -130,11 +133,14 @@ _REMOVALS = (
 )
 
 
-def version_mismatch(log: BuildLog, nvcc: Tool | None) -> str | None:
+def version_mismatch(log: BuildLog, nvcc: Tool | None, asked: Sequence[str] = ()) -> str | None:
+    """`asked` are the architectures that the config asks for."""
     # Some messages name the function only in the next line, which is not among the notable ones.
     text = "\n".join([log.text(), *log.notable_lines[:10_000]])
     version = _cuda_version(text, nvcc)
-    return _refused_architecture(text, version) or _removed(text, version) or _other_tools(text, version)
+    return (
+        _refused_architecture(text, version, asked) or _removed(text, version) or _other_tools(text, version)
+    )
 
 
 def _cuda_version(text: str, nvcc: Tool | None) -> Version | None:
@@ -143,11 +149,16 @@ def _cuda_version(text: str, nvcc: Tool | None) -> Version | None:
     return (int(match[1]), int(match[2])) if match else None
 
 
-def _refused_architecture(text: str, version: Version | None) -> str | None:
+def _refused_architecture(text: str, version: Version | None, asked: Sequence[str]) -> str | None:
     if not (match := _REFUSED_NVIDIA.search(text)):
         return None
     number, suffix = match.groups()
     arch = f"sm_{number}{suffix}"
+    if asked and not any(it.rstrip("af") == f"sm_{number}" for it in asked):
+        return (
+            f"The config asks for {', '.join(asked)}, but the project passes {arch} to nvcc, which "
+            f"{_toolkit(version)} does not know. {set_at_the_compiler(list(asked))}"
+        )
     dropped, added = _DROPPED.get(number), _ADDED.get(number)
     needed = added and max(added, _ADDED_SUFFIX.get(suffix, added))
     if needed and not (dropped and version and version >= dropped):
@@ -155,16 +166,16 @@ def _refused_architecture(text: str, version: Version | None) -> str | None:
         toolkit = _toolkit(version if version and version < needed else None)
         return (
             f"{toolkit} is too old for this project: it asks for {arch}, which needs {_toolkit(needed)}. "
-            f"Put a newer nvcc first on PATH, or take {arch} out of the build's architectures."
+            f'Set cuda = "{max(needed, (12, 0))[0]}.{max(needed, (12, 0))[1]}" in the build, or {_INSTEAD}.'
         )
     if dropped:
         toolkit = _toolkit(version if version and version >= dropped else None)
         return (
             f"{toolkit} is too new for this project: it asks for {arch}, which {_toolkit(dropped)} dropped. "
-            f"{_go_back(dropped)}, or take {arch} out of the build's architectures."
+            f"{_go_back(dropped)}, or {_INSTEAD}."
         )
     if f"sm_{number}" in architectures() and int(number) > 100:
-        return f"{_toolkit(version)} is too old for this project: it asks for {arch}. Put a newer nvcc first on PATH."
+        return f"{_toolkit(version)} is too old for this project: it asks for {arch}. Set a newer `cuda`."
     return None
 
 
@@ -190,14 +201,14 @@ def _other_tools(text: str, version: Version | None) -> str | None:
         )
     if match := _NEWER_HOST.search(text):
         return (
-            f"{_toolkit(version)} is too old for this g++. Put a newer nvcc first on PATH, "
+            f"{_toolkit(version)} is too old for this g++. Set a newer `cuda`, "
             f'or set NVCC_CCBIN to g++-{match[1]} in the build\'s "env".'
         )
     if match := _TORCH_MISMATCH.search(text):
         age = "new" if float(match[1]) > float(match[2]) else "old"
         return (
             f"CUDA {match[1]} is too {age} for this PyTorch, which was built with CUDA {match[2]}. "
-            f"Put the nvcc of CUDA {match[2]} first on PATH, or install a PyTorch for CUDA {match[1]}."
+            f'Set cuda = "{match[2]}" in the build, or install a PyTorch for CUDA {match[1]}.'
         )
     return None
 
@@ -207,5 +218,7 @@ def _toolkit(version: Version | None) -> str:
 
 
 def _go_back(since: Version) -> str:
-    last = f"{since[0]}.{since[1] - 1} or older" if since[1] else str(since[0] - 1)
-    return f"Put the nvcc of CUDA {last} first on PATH"
+    if since <= (12, 0):  # conda-forge has no older nvcc
+        return f"Build with an installed nvcc of CUDA {since[0] - 1}"
+    last = f"{since[0]}.{since[1] - 1}" if since[1] else "12.9"
+    return f'Set cuda = "{last}" in the build'

@@ -6,6 +6,7 @@ from typing import NoReturn
 import click
 
 from collectors.check import CheckOptions, CheckResult, check
+from collectors.commands.progress import shown_progress
 from collectors.commands.terminal import EXIT_STATUS, terminal_width, write_bytes
 from collectors.errors import BoundwatchError
 from collectors.output.json import as_json
@@ -34,6 +35,7 @@ _WRITERS = {"markdown": as_markdown, "sarif": as_sarif, "junit": as_junit}
 @click.option("--no-gpu", is_flag=True, help="Launch nothing, even where there is a GPU.")
 @click.option("--simulate", is_flag=True, help="Also run `run` as each listed device that is not present.")
 @click.option("--in-place", is_flag=True, help="Build in DIR, not in a copy without git's ignored files.")
+@click.option("--clean", is_flag=True, help="Compile every file, and take nothing from the cache.")
 @click.option("-v", "--verbose", is_flag=True, help="Show the build's output as it runs.")
 def command(
     folder: Path,
@@ -47,6 +49,7 @@ def command(
     verbose: bool,
     upload: str | None = None,
     simulate: bool = False,
+    clean: bool = False,
     **files: Path | None,
 ) -> None:
     """Build, launch and judge a checkout as it stands.
@@ -62,13 +65,15 @@ def command(
         in_place=in_place,
         simulate=simulate,
         only_tracked=bool(upload),
-        progress=lambda line: click.echo(f"{line}…", err=True),
+        clean=clean,
         echo=(lambda chunk: click.echo(chunk, err=True, nl=False)) if verbose else None,
     )
     errors: list[str] = []
-    result = guarded(
-        lambda: _check_and_upload(folder, options, upload, errors) if upload else check(folder, options)
-    )
+    with shown_progress(verbose) as progress:
+        options.progress, options.follow = progress.say, progress.follow
+        result = guarded(
+            lambda: _check_and_upload(folder, options, upload, errors) if upload else check(folder, options)
+        )
     errors += [
         error for name, path in files.items() if path and (error := _write(path, _WRITERS[name](result)))
     ]
@@ -84,6 +89,7 @@ def _check_and_upload(folder: Path, options: CheckOptions, url: str, errors: lis
         what = f"{plural(len(names), 'untracked source')}, such as {printable(names[0])}"
         click.echo(f"Warning: --upload reports on the commit, so it builds without {what}.", err=True)
     result = check(folder, options)
+    options.progress("Uploading")
     try:
         click.echo(f"Uploaded: {printable(uploader.upload(result).url)}", err=True)
     except BoundwatchError as error:

@@ -2,6 +2,7 @@ import gc
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,17 +11,44 @@ from collectors.commands.terminal import EXIT_STATUS, terminal_width, write_byte
 from collectors.output.scan import scan_json, scan_text
 from collectors.wording import printable
 
+if TYPE_CHECKING:
+    from collectors.check import CheckResult
+
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
 @click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 @click.option("--device", "devices", multiple=True, metavar="NAME", help="Judge the code that it would load.")
 @click.option("--probe", is_flag=True, help="Launch each kernel on this machine's GPU, body skipped.")
-def command(paths: tuple[Path, ...], as_json: bool, devices: tuple[str, ...], probe: bool) -> None:
+@click.option("--config", type=click.Path(path_type=Path), help="Judge by its devices, launches and waivers.")
+@click.option(
+    "--build", metavar="NAME", help="The build of that config that the files are. Default: its first."
+)
+@click.option(
+    "--base",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="Count only what is new since this release.",
+)
+@click.option("--all", "everything", is_flag=True, help="List every kernel and finding that is judged.")
+def command(
+    paths: tuple[Path, ...],
+    as_json: bool,
+    devices: tuple[str, ...],
+    probe: bool,
+    config: Path | None = None,
+    build: str | None = None,
+    base: tuple[Path, ...] = (),
+    everything: bool = False,
+) -> None:
     """List the kernels in built files and folders, with their registers and limits."""
     gc.disable()  # a scan makes many objects and no cycles
-    if devices or probe:
-        _judge(paths, as_json, devices, probe)
+    if build and not config:
+        raise click.UsageError("--build needs --config.")
+    if devices or probe or config or base:
+        from collectors.commands.check import finish, guarded
+
+        finish(guarded(lambda: _judged(paths, devices, probe, config, build, base)), as_json, everything)
     found = scan(paths)
     errors = [str(problem) for problem in found.problems] + _add_estimates(found)
     if not found.count and not errors:
@@ -51,10 +79,24 @@ def _add_estimates(found: Scan) -> list[str]:
     return list({it.module: f"{found.modules[it.module].artifact}: {it.cause}" for it in gaps}.values())
 
 
-def _judge(paths: tuple[Path, ...], as_json: bool, names: tuple[str, ...], probe: bool) -> None:
-    from collectors.check import check_files
-    from collectors.commands.check import finish, guarded
-    from collectors.hardware.devices import find_device
+def _judged(
+    paths: tuple[Path, ...],
+    names: tuple[str, ...],
+    probe: bool,
+    file: Path | None,
+    build: str | None,
+    base: tuple[Path, ...],
+) -> "CheckResult":
+    from msgspec.structs import replace
 
-    result = guarded(lambda: check_files(paths, tuple(map(find_device, names)), use_gpu=probe))
-    finish(result, as_json, everything=False)
+    from collectors.check import check_files
+    from collectors.config.parse import read_config_for_files
+    from collectors.hardware.devices import find_device
+    from collectors.project import chosen_builds
+
+    config = read_config_for_files(file) if file else None
+    if config and build:
+        first = chosen_builds(config, [build])
+        config = replace(config, builds=tuple(dict.fromkeys([*first, *config.builds])))
+    devices = tuple(find_device(name, config.devices if config else ()) for name in names)
+    return check_files(paths, devices, probe, config, base)

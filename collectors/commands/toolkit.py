@@ -1,9 +1,11 @@
+import os
 import shutil
 
 import click
 
 from collectors.builds.toolkit import find_nvcc, install_toolkit, toolkit_folder
 from collectors.errors import ToolError
+from collectors.explain.tools import ensure_nvdisasm
 
 
 @click.command()
@@ -11,6 +13,10 @@ from collectors.errors import ToolError
 def command(force: bool) -> None:
     """Print the path of nvcc, after installing it from NVIDIA's wheels if there is none."""
     click.echo(install_toolkit() if force else ensure_nvcc())
+    try:
+        ensure_nvdisasm(os.environ)  # a worker's sandbox could not fetch it
+    except ToolError as error:
+        click.echo(f"Warning: {error}", err=True)
 
 
 def ensure_nvcc() -> str:

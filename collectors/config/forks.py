@@ -8,7 +8,7 @@ import tomli_w
 from collectors.config.loosening import narrows_artifacts
 from collectors.config.parse import parse_config
 
-_FORKS_OWN = ("command", "sources", "flags", "artifacts", "env", "run", "timed_runs")
+_FORKS_OWN = ("command", "sources", "flags", "artifacts", "env", "run", "timed_runs", "configure", "folder")
 
 
 def fork_config(fork_text: str, base_text: str) -> str:
@@ -16,15 +16,17 @@ def fork_config(fork_text: str, base_text: str) -> str:
     fork, base = tomllib.loads(fork_text), tomllib.loads(base_text)
     if fork == base:
         return base_text
-    before, after = ({it.name: it for it in parse_config(text).builds} for text in (base_text, fork_text))
+    builds_of_base, builds_of_fork = (parse_config(text).builds for text in (base_text, fork_text))
+    before, after = ({it.family or it.name: it for it in side} for side in (builds_of_base, builds_of_fork))
     names, own = list(before), dict(zip(after, tables_of(fork, "build"), strict=True))
     for name, table in own.items():
         # All that it makes is read. The base's list would not do: the fork may have renamed a program.
         if name in before and narrows_artifacts(before[name], after[name]):
-            del table["artifacts"]
+            table.pop("artifacts")
     builds = [
         _build(table, own.get(name)) for name, table in zip(names, tables_of(base, "build"), strict=True)
     ]
+    names += [build.name for build in builds_of_base]
     launches = [it for it in (_within(table, names) for table in tables_of(fork, "launch")) if it]
     merged = {key: value for key, value in base.items() if key != "launch"} | {"build": builds}
     return tomli_w.dumps(merged | ({"launch": launches} if launches else {}))

@@ -1,6 +1,7 @@
 """How one config asks less than another, so that a pull request's comment can say so."""
 
 import math
+import posixpath
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -121,6 +122,11 @@ def _builds(base: Config, head: Config, files: list[str]) -> Iterator[str]:
             yield f"drops {', '.join(lost)} from the build {before.name}"
         if after.queue != before.queue:
             yield f"moves the build {before.name} from the queue {before.queue} to {after.queue}"
+        if after.architectures and after.architectures != before.architectures:
+            if lost := [arch for arch in before.architectures if arch not in after.architectures]:
+                yield f"no longer builds {before.name} for {', '.join(lost)}"
+            elif not before.architectures:
+                yield f"builds {before.name} only for {', '.join(after.architectures)}"
         if before.run and not after.run:
             yield f"no longer runs a program in the build {before.name}"
         if before.run and after.run and before.timed_runs and not after.timed_runs:
@@ -139,7 +145,7 @@ def _builds(base: Config, head: Config, files: list[str]) -> Iterator[str]:
 
 
 def _sources(build: Build, files: list[str]) -> set[str]:
-    return {path for glob in build.sources for path in matching(glob, files)}
+    return {path for glob in build.sources for path in matching(posixpath.join(build.folder, glob), files)}
 
 
 def _unlabelled(scope: Scope) -> Scope:

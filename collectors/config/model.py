@@ -14,8 +14,16 @@ DEFAULT_TIMEOUT_SECONDS = 3600
 DEFAULT_TIMED_RUNS = 3
 DEFAULT_SIMULATION_SECONDS = 600
 ANY_RULE = "*"
+FITTING_CUDA = "auto"  # the node's toolkit, or one like it that has the libraries that the project includes
 
 Severity = Literal["fail", "warn"]
+
+
+class Setup(msgspec.Struct, frozen=True):
+    """What is installed before a build, once."""
+
+    command: str = ""
+    conda: tuple[str, ...] = ()
 
 
 class Build(msgspec.Struct, frozen=True):
@@ -34,6 +42,13 @@ class Build(msgspec.Struct, frozen=True):
     simulate: bool = False
     simulate_timeout_seconds: int = DEFAULT_SIMULATION_SECONDS
     simulate_jobs: int | None = None  # how many devices at once; None: as many as suit the node
+    folder: str = ""  # where it runs, below the config's own. `run` and `artifacts` already allow for it.
+    configure: str | None = None
+    architectures: tuple[str, ...] = ()  # set at the compiler; none: those that the build asks for
+    cuda: str | None = None
+    family: str = ""  # the name of its [[build]], where that lists several toolkits
+    image: str | None = None
+    setup: Setup | None = None
 
     @property
     def simulation_seconds(self) -> int:

@@ -7,7 +7,9 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
+from collectors.config.build_environment import read_architectures, read_setup, read_toolkits
 from collectors.config.model import (
     ANY_RULE,
     CONFIG_FILE,
@@ -51,6 +53,12 @@ _BUILD_KEYS = (
     "simulate",
     "simulate_timeout",
     "simulate_jobs",
+    "folder",
+    "configure",
+    "architectures",
+    "cuda",
+    "image",
+    "setup",
 )
 _BUDGET_KEYS = ("registers", "shared_bytes", "stack_bytes", "spill_bytes", "min_block", "min_occupancy")
 _WAIVER_KEYS = ("rule", "reason", "ceiling", "artifact", "from")
@@ -67,6 +75,15 @@ def read_config(path: Path) -> Config:
     return parse_config(read_text(path), str(path))
 
 
+def read_config_for_files(path: Path) -> Config:
+    """For files that are already built, so it needs no [[build]]."""
+    text = read_text(path)
+    has_build = "build" in _document(text, str(path)).values
+    return parse_config(
+        text if has_build else f'{text}\n[[build]]\nname = "scan"\ncommand = "true"', str(path)
+    )
+
+
 def read_devices(path: Path) -> tuple[Device, ...]:
     """The `[[device]]` entries of a file, which need hold nothing else."""
     return _own_devices(_document(read_text(path), str(path)))
@@ -75,16 +92,17 @@ def read_devices(path: Path) -> tuple[Device, ...]:
 def parse_config(text: str, file: str = CONFIG_FILE) -> Config:
     top = _document(text, file)
     own = _own_devices(top)
-    builds = tuple(_build(table, own) for table in top.tables("build", _BUILD_KEYS))
+    families = [_family(table, own) for table in top.tables("build", _BUILD_KEYS)]
+    builds = tuple(build for family in families for build in family)
     if not builds:
         top.fail('there is no [[build]]. Add one with a "command" or with "sources".')
-    names = [build.name for build in builds]
+    names = [build.name for build in builds] + [family[0].family for family in families if family[0].family]
     if repeated := next((name for name in names if names.count(name) > 1), None):
         top.fail(f'two builds are named "{repeated}". Give each its own "name".')
 
     def scoped(key: str, keys: tuple[str, ...]) -> list[tuple[Scope, Table]]:
         tables = top.tables(key, _SCOPE_KEYS + keys)
-        return [(_scope(table, f"[[{key}]] {n}", names, own), table) for n, table in enumerate(tables, 1)]
+        return [(_scope(table, f"[[{key}]] {n}", builds, own), table) for n, table in enumerate(tables, 1)]
 
     return Config(
         builds=builds,
@@ -141,6 +159,17 @@ def _syntax_hint(text: str, error: str) -> str:
     return f" That line is: {line.strip()[:100]}"
 
 
+def _family(table: Table, own: tuple[Device, ...]) -> list[Build]:
+    """A build for each toolkit that the table lists."""
+    build, toolkits = _build(table, own), read_toolkits(table)
+    if len(toolkits) < 2:
+        return [replace(build, cuda=next(iter(toolkits), None))]
+    stem = "" if build.name == "default" else f"{build.name}-"
+    if len(stem) > 54:
+        table.expected("name", 'at most 53 characters, where "cuda" is a list')
+    return [replace(build, name=f"{stem}cuda{it}", cuda=it, family=build.name) for it in toolkits]
+
+
 def _build(table: Table, own: tuple[Device, ...]) -> Build:
     command, sources = table.text("command"), _paths(table, "sources")
     # A project whose kernels are all compiled at run time has nothing to build.
@@ -156,15 +185,21 @@ def _build(table: Table, own: tuple[Device, ...]) -> Build:
         table.expected("timeout", f"at most {_MAX_TIMEOUT_SECONDS} seconds")
     if table.flag("simulate") and not table.text("run"):
         table.fail('"simulate" needs "run": the program or tests to simulate.')
+    if table.text("configure") and not command:
+        table.fail('"configure" needs "command", which then builds.')
+    if len(folders := _paths(table, "folder")) > 1:
+        table.expected("folder", "one folder")
+    folder = "" if folders in ((), (".",)) else folders[0]
+    run = table.text("run")
     return Build(
         name=_word(table, "name", "default", r"\w[\w .+-]{0,63}", "letters, digits, spaces and . + - _"),
         command=command or None,
         sources=sources,
         flags=_flags(table),
-        artifacts=_paths(table, "artifacts"),
+        artifacts=tuple(str(PurePosixPath(folder, glob)) for glob in _paths(table, "artifacts")),
         devices=table.devices("devices", own),
         env=_environment(table),
-        run=table.text("run") or None,
+        run=(in_folder(folder, run) if run else None),
         queue=_word(table, "queue", DEFAULT_QUEUE, r"[A-Za-z0-9_-]{1,64}", "letters, digits, - and _"),
         timeout_seconds=timeout,
         timed_runs=DEFAULT_TIMED_RUNS if timed_runs is None else timed_runs,
@@ -172,7 +207,16 @@ def _build(table: Table, own: tuple[Device, ...]) -> Build:
         simulate=table.flag("simulate"),
         simulate_timeout_seconds=table.count("simulate_timeout", minimum=1) or DEFAULT_SIMULATION_SECONDS,
         simulate_jobs=table.count("simulate_jobs", minimum=1),
+        folder=folder,
+        configure=table.text("configure") or None,
+        architectures=read_architectures(table),
+        image=table.text("image") or None,
+        setup=read_setup(table),
     )
+
+
+def in_folder(folder: str, command: str) -> str:
+    return f"cd {shlex.quote(f'./{folder}')} || exit; {command}" if folder else command
 
 
 def _word(table: Table, key: str, default: str, pattern: str, allowed: str) -> str:
@@ -207,14 +251,16 @@ def _environment(table: Table) -> tuple[tuple[str, str], ...]:
     return tuple((name, str(value)) for name, value in variables.items())
 
 
-def _scope(table: Table, label: str, build_names: list[str], own: tuple[Device, ...]) -> Scope:
+def _scope(table: Table, label: str, every: tuple[Build, ...], own: tuple[Device, ...]) -> Scope:
     if "artifact" not in table.values:
         table.require("kernel")
-    builds = table.texts("build")
-    for name in builds:
-        if name not in build_names:
-            table.fail(f'"build": there is no build "{name}".{suggestion(name, build_names, cutoff=0)}')
-    return Scope(label, table.text("kernel", "*"), builds, table.devices("devices", own))
+    builds: list[str] = []
+    for name in table.texts("build"):
+        if not (named := [build.name for build in every if name in (build.name, build.family)]):
+            hint = suggestion(name, (build.name for build in every), cutoff=0)
+            table.fail(f'"build": there is no build "{name}".{hint}')
+        builds += named
+    return Scope(label, table.text("kernel", "*"), tuple(builds), table.devices("devices", own))
 
 
 def _declared_launch(scope: Scope, table: Table) -> DeclaredLaunch:

@@ -1,45 +1,22 @@
-"""A CMake project: the options that turn its GPU code on, and its architectures."""
+"""A CMake project: the options that seem to turn its GPU code on. `asking.py` checks them when it is built."""
 
 import re
 import shlex
 from collections.abc import Iterator
-from itertools import takewhile
 
+from collectors.builds.dependencies import CONDA_PACKAGES
 from collectors.config.model import CONFIG_FILE
-from collectors.detect.cmake_script import Command, Condition, read_commands
+from collectors.detect.cmake_script import Command, Condition, read_commands, terms_of
 from collectors.detect.draft import BUILD_FOLDER, JOBS, Draft, quoted
 from collectors.detect.files import Files
-from collectors.detect.targets import AMD_TARGET, cuda_targets, is_switch, nvcc_override
+from collectors.detect.targets import choose_targets, is_switch
 from collectors.errors import ConfigError
 
 _TRUE = ("ON", "TRUE", "YES", "Y", "1")
 _NAME = re.compile(r"[A-Za-z_]\w{0,99}", re.ASCII)
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
-_ARCH_FLAG = r"(?<!\w)(?:-arch[= ]|--gpu-architecture[= ]|arch=)"
-_NUMBER = re.compile(r"(?<![\w.])(\d{2,3}[af]?)(?:-real|-virtual)?(?![\w.])")
-_ASKS_THE_NODE = re.compile(r"\bnative\b|\bAuto\b")
-_OLDEST_IN_CUDA_13 = 75
 _ADDS_TESTS = ("add_test", "gtest_discover_tests", "gtest_add_tests", "catch_discover_tests")
 _OFF = ("OFF", "0", "FALSE", "NO")
-# No option outranks a plain set(), so the targets are changed once the project has defined them all.
-_PIN_SCRIPT = """\
-mkdir -p {folder} && cat > {folder}/architectures.cmake <<'END'
-function(name_architectures folder)
-  get_property(targets DIRECTORY "${{folder}}" PROPERTY BUILDSYSTEM_TARGETS)
-  foreach(target IN LISTS targets)
-    get_property(chosen TARGET ${{target}} PROPERTY {language}_ARCHITECTURES)
-    if(chosen STREQUAL "native")
-      set_property(TARGET ${{target}} PROPERTY {language}_ARCHITECTURES "{targets}")
-    endif()
-  endforeach()
-  get_property(children DIRECTORY "${{folder}}" PROPERTY SUBDIRECTORIES)
-  foreach(child IN LISTS children)
-    name_architectures("${{child}}")
-  endforeach()
-endfunction()
-cmake_language(DEFER CALL name_architectures "${{CMAKE_CURRENT_SOURCE_DIR}}")
-END
-"""
 
 
 def draft_cmake(files: Files) -> list[Draft]:
@@ -62,6 +39,16 @@ def _sites(commands: list[Command], language: str) -> list[Command]:
     packages = ("HIP",) if language == "HIP" else ("CUDA", "CUDATOOLKIT")
     found = [it for it in commands if it.name == "enable_language" and language in it.arguments]
     found += [it for it in commands if it.name == "project" and language in it.arguments[1:]]
+    # The language may be named through a variable.
+    enabling = " ".join(
+        word for it in commands if it.name in ("project", "enable_language") for word in it.arguments
+    )
+    variables = _REFERENCE.findall(enabling)
+    found += [
+        it
+        for it in commands
+        if it.name == "set" and language in it.arguments[1:] and it.arguments[0] in variables
+    ]
     found = found or [
         it for it in commands if it.name == "find_package" and "".join(it.arguments[:1]).upper() in packages
     ]
@@ -80,7 +67,6 @@ class _Project:
         self._language = "HIP" if is_amd else "CUDA"
         self._options: dict[str, str] = {}
         self._words: list[str] = []  # more arguments, which the shell is to expand
-        self._script = ""
         self._defaults: dict[str, str] = {}  # of the variables that -D may set
         self._values: dict[str, list[str]] = {}
         for name, arguments, *_ in commands:
@@ -116,16 +102,14 @@ class _Project:
             for it in self._commands
             if it.file in own and (it.is_reached or site.is_reached or _is_near(it.file, site.file))
         ]
-        if self.draft.is_amd:
-            self._choose_amd_targets(site)
-        else:
-            self._choose_cuda_targets(site)
+        self._choose_targets(site)
 
     def finish(self) -> Draft:
         options = {"CMAKE_BUILD_TYPE": "Release", **self._options}
         words = [f"-D{name}={_shell_word(value)}" for name, value in options.items()] + self._words
         configure = " ".join([f"cmake -S . -B {BUILD_FOLDER}", *words])
-        self.draft.command = f"{self._script}{configure} &&\ncmake --build {BUILD_FOLDER} {JOBS}"
+        self.draft.configure, self.draft.conda = configure, self._required_packages()
+        self.draft.command = f"MAKEFLAGS=-k cmake --build {BUILD_FOLDER} {JOBS}"
         if missing := [name for name in self._required() if name not in options]:
             example = f"{configure} -D{missing[0]}=VALUE && cmake --build {BUILD_FOLDER}"
             raise ConfigError(
@@ -152,9 +136,8 @@ class _Project:
         return any(not any(map(is_off, test.conditions)) for test in tests)
 
     def _to_satisfy(self, condition: Condition) -> Iterator[tuple[str, str]]:
-        words = [_REFERENCE.sub(r"\1", word) for word in condition.words]
         # One alternative that holds is enough, while all must be false for a later branch to be taken.
-        alternatives = [it.split(" AND ") for it in " ".join(words).split(" OR ")]
+        alternatives = terms_of(condition)
         if condition.holds:
             terms = max(alternatives, key=lambda it: self._language in " ".join(it).upper())
         else:
@@ -210,132 +193,30 @@ class _Project:
                         names += [] if name in self._defaults else [name]
         return list(dict.fromkeys(names))
 
-    def _choose_cuda_targets(self, site: Command) -> None:
-        targets = cuda_targets(self._files)
-        flags = " ".join(word for it in self._commands if it.name != "message" for word in it.arguments)
-        for_all, for_some = self._chosen_architectures()
-        variables = {
-            name: f"{'' if prefix else 'sm_'}{targets[-1]}"
-            for prefix, name in re.findall(rf"{_ARCH_FLAG}(sm_|compute_)?\$\{{(\w+)\}}", flags)
-            if self._is_settable(name) and not self._is_loop_variable(name) and not self._is_named(name)
-        }
-        has_native_flag = bool(re.search(rf"{_ARCH_FLAG}native", flags))
-        is_legacy = site.name == "find_package" and any(
-            it.name.startswith("cuda_add_") for it in self._commands
-        )
-        if site.name == "enable_language" and any(
+    def _choose_targets(self, site: Command) -> None:
+        """The project's own variable is set too, for what it derives from it, such as macros."""
+        said = (f"{it.name} {' '.join(it.arguments)}" for it in self._commands if it.name != "message")
+        choose_targets(self.draft, self._files, _REFERENCE.sub(self._first_value, "\n".join(said)))
+        targets = ";".join(arch.removeprefix("sm_") for arch in self.draft.architectures)
+        self._options[f"CMAKE_{self._language}_ARCHITECTURES"] = targets
+        if self.draft.is_amd:
+            # ROCm's package reads one or the other, by its version.
+            self._options |= dict.fromkeys(("GPU_TARGETS", "AMDGPU_TARGETS"), targets)
+            self._options |= {"CMAKE_CXX_COMPILER": "hipcc"} if site.name == "find_package" else {}
+        elif site.name == "enable_language" and any(
             it.file == site.file and it.arguments[:1] == ("CMAKE_CUDA_COMPILER",) and it.name != "set"
             for it in self._commands
         ):
             self._words.append('-DCMAKE_CUDA_COMPILER="${CUDACXX:-nvcc}"')
-        if variables:
-            self._options |= variables
-            targets = targets[-1:]
-        elif late := self._late_default(site):
-            targets = late
-        elif not (has_native_flag or _ASKS_THE_NODE.search(for_all + for_some)) and (
-            _NUMBER.search(for_all)
-            or "all" in for_all
-            or re.search(rf"{_ARCH_FLAG}(?:sm_|compute_|all|\$)", flags)
-        ):
-            self.draft.reasons.append("The project names its own architectures.")
-            return
-        elif named := [it for it in _NUMBER.findall(for_some) if int(it.rstrip("af")) >= _OLDEST_IN_CUDA_13]:
-            targets = list(dict.fromkeys(named))
-        if is_legacy and any(it.name == "cuda_select_nvcc_arch_flags" for it in self._commands):
-            self.draft.reasons.append("Give cuda_select_nvcc_arch_flags a list: Auto follows the node's GPU.")
-        elif has_native_flag or (is_legacy and not variables):
-            self.draft.env |= nvcc_override(targets)
-        self._set_architectures(";".join(targets), bool(for_some) and "native" not in for_some)
 
-    def _choose_amd_targets(self, site: Command) -> None:
-        self.draft.env["HIP_PLATFORM"] = "amd"
-        words = " ".join(word for it in self._commands if it.name != "message" for word in it.arguments)
-        is_named = bool(re.search(r"gfx\d", words)) and "native" not in " ".join(self._chosen_architectures())
-        if site.name == "find_package":
-            self._options["CMAKE_CXX_COMPILER"] = "hipcc"
-        if is_named:
-            self.draft.reasons.append("The project names its own architectures.")
-            return
-        # ROCm's package reads one or the other, by its version, and hipcc falls back on the variable.
-        self._options |= dict.fromkeys(("GPU_TARGETS", "AMDGPU_TARGETS"), AMD_TARGET)
-        self.draft.env["HCC_AMDGPU_TARGET"] = AMD_TARGET
-        self._set_architectures(AMD_TARGET, False)
+    def _first_value(self, reference: re.Match[str]) -> str:
+        return self._defaults.get(reference[1]) or " ".join(self._values.get(reference[1], [])[:1])
 
-    def _set_architectures(self, targets: str, some_are_named: bool) -> None:
-        self._options[f"CMAKE_{self._language}_ARCHITECTURES"] = targets
-        scope = " for the targets that name none" if some_are_named else ""
-        self.draft.reasons.append(
-            f"The architectures are named here{scope}, or they would depend on the node or the toolkit."
-        )
-        if any(self._forces_native(command) for command in self._commands):
-            self._script = _PIN_SCRIPT.format(folder=BUILD_FOLDER, language=self._language, targets=targets)
-            self._words.append(f'-DCMAKE_PROJECT_INCLUDE="$PWD/{BUILD_FOLDER}/architectures.cmake"')
-            self.draft.reasons.append(
-                'The project sets "native" whatever it is told, so a script replaces that on each target. '
-                f"It can go once the project sets it only if(NOT DEFINED CMAKE_{self._language}_ARCHITECTURES)."
-            )
-
-    def _late_default(self, site: Command) -> list[str]:
-        """A project's own default never applies once the language is on, as CMake has then set the compiler's."""
-        variable = "CMAKE_CUDA_ARCHITECTURES"
-        own = [command for command in self._commands if _assigns(command, variable)]
-        if len(own) != 1 or site not in self._commands[: self._commands.index(own[0])] or not _yields(own[0]):
-            return []
-        values = self._expand(" ".join(takewhile(lambda it: it != "CACHE", own[0].arguments[1:])))
-        return [match[0] for match in _NUMBER.finditer(values)]
-
-    def _chosen_architectures(self) -> tuple[str, str]:
-        """What the project sets for all targets, and for single ones."""
-        variable = f"CMAKE_{self._language}_ARCHITECTURES"
-        for_all = [" ".join(it.arguments[1:]) for it in self._commands if _assigns(it, variable)]
-        for_some = [self._property(command) for command in self._commands]
-        return self._expand(" ".join(for_all)), self._expand(" ".join(filter(None, for_some)))
-
-    def _property(self, command: Command) -> str:
-        name = f"{self._language}_ARCHITECTURES"
-        if command.name not in ("set_target_properties", "set_property") or name not in command.arguments:
-            return ""
-        values = command.arguments[command.arguments.index(name) + 1 :]
-        return " ".join(values if command.name == "set_property" else values[:1])
-
-    def _forces_native(self, command: Command) -> bool:
-        variable = f"CMAKE_{self._language}_ARCHITECTURES"
-        if not _assigns(command, variable):
-            return "native" in self._expand(self._property(command))
-        return not _yields(command) and "native" in self._expand(" ".join(command.arguments[1:]))
-
-    def _is_named(self, variable: str) -> bool:
-        return bool(re.search(r"\d\d|all", self._expand(f"${{{variable}}}")))
-
-    def _is_loop_variable(self, name: str) -> bool:
-        binders = (it for it in self._commands if it.name in ("foreach", "function", "macro", "string"))
-        return any(name in command.arguments for command in binders)
-
-    def _expand(self, text: str) -> str:
-        """With every value that each variable may have."""
-        seen: set[str] = set()
-
-        def values(match: re.Match[str]) -> str:
-            if match[1] in seen:
-                return ""
-            seen.add(match[1])
-            return " ".join([self._defaults.get(match[1], ""), *self._values.get(match[1], [])])
-
-        for _ in range(4):
-            text = _REFERENCE.sub(values, text)
-        return text
-
-
-def _assigns(command: Command, variable: str) -> bool:
-    return command.name == "set" and command.arguments[:1] == (variable,)
-
-
-def _yields(assignment: Command) -> bool:
-    """Whether a set() leaves a value that was given with -D alone."""
-    if any(assignment.arguments[0] in condition.words for condition in assignment.conditions):
-        return True
-    return "CACHE" in assignment.arguments and "FORCE" not in assignment.arguments
+    def _required_packages(self) -> list[str]:
+        """Those that no option can do without."""
+        required = (it for it in self._commands if it.name == "find_package" and "REQUIRED" in it.arguments)
+        names = (it.arguments[0].lower() for it in required if _is_certain(it))
+        return [CONDA_PACKAGES[name] for name in names if name in CONDA_PACKAGES]
 
 
 def _is_near(file: str, site: str) -> bool:

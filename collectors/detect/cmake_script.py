@@ -26,6 +26,13 @@ class Command(NamedTuple):
     file: str
     conditions: tuple[Condition, ...]
     is_reached: bool  # false where only a computed path could lead to its file
+    line: int = 0
+
+
+def terms_of(condition: Condition) -> list[list[str]]:
+    """Its alternatives, each as the terms that must all hold. `${X}` reads as `X`."""
+    text = re.sub(r"\$\{(\w+)\}", r"\1", " ".join(condition.words))
+    return [alternative.split(" AND ") for alternative in text.split(" OR ")]
 
 
 def read_commands(files: Files) -> list[Command]:
@@ -45,7 +52,7 @@ def _walk(
     seen.add(path)
     blocks: list[list[Condition]] = []
     conditions = outer
-    for name, arguments in _parse(files.text(path)):
+    for name, arguments, line in _parse(files.text(path)):
         if name == "if":
             blocks.append([Condition(arguments, True)])
         elif name in ("elseif", "else") and blocks:
@@ -54,7 +61,7 @@ def _walk(
         elif name == "endif":
             del blocks[-1:]
         else:
-            yield Command(name, arguments, path, conditions, is_reached)
+            yield Command(name, arguments, path, conditions, is_reached, line)
             if arguments and (child := _child(files, path, name, arguments[0])):
                 yield from _walk(files, child, conditions, is_reached, seen, depth + 1)
             continue
@@ -71,9 +78,9 @@ def _child(files: Files, parent: str, command: str, argument: str) -> str | None
 
 
 @lru_cache(maxsize=256)
-def _parse(text: str) -> list[tuple[str, tuple[str, ...]]]:
+def _parse(text: str) -> list[tuple[str, tuple[str, ...], int]]:
     commands = []
-    name, depth = "", 0
+    name, depth, line, position = "", 0, 1, 0
     arguments: list[str] = []
     for match in _TOKEN.finditer(text):
         token = match[0]
@@ -81,7 +88,7 @@ def _parse(text: str) -> list[tuple[str, tuple[str, ...]]]:
             depth += 1
         elif token == ")":
             if depth == 1:
-                commands.append((name.lower(), tuple(arguments)))
+                commands.append((name.lower(), tuple(arguments), line))
                 arguments = []
             depth = max(0, depth - 1)
         elif token.startswith("#"):
@@ -89,5 +96,5 @@ def _parse(text: str) -> list[tuple[str, tuple[str, ...]]]:
         elif depth:
             arguments.append(token.strip('"'))
         else:
-            name = token
+            name, line, position = token, line + text.count("\n", position, match.start()), match.start()
     return commands

@@ -16,6 +16,9 @@ _RUN = (
     "The project's own program or tests. Where there is a GPU, its launches are traced. With `simulate`, it is "
     "also run as each device that the node lacks, which needs no GPU."
 )
+_ARCHITECTURES = "These are set at the compiler, in place of any that the project or the node would choose."
+_CUDA = 'A version such as "12.9", or a list to compare. "auto" is the node\'s, with the libraries that are included.'
+_SETUP = "Installed once, and cached. pip leaves out what the node's Python already has."
 _TEST_SECONDS = 300
 _TESTS = (
     f"The project's own tests. They are simulated as each device that the node lacks, for at most {_TEST_SECONDS} "
@@ -39,6 +42,12 @@ class Draft(msgspec.Struct, kw_only=True):
     has_tests: bool = False  # then `run` runs them; otherwise it is only a suggestion
     tests_may_compile: bool = False  # so two devices cannot run them in one folder at once
     is_amd: bool = False
+    folder: str = ""
+    configure: str | None = None
+    architectures: list[str] = []
+    cuda: str | None = None
+    pip: list[str] = []
+    conda: list[str] = []
 
 
 def as_toml(drafts: list[Draft]) -> str:
@@ -61,18 +70,34 @@ def shown(text: str) -> str:
     return "".join(character if character.isprintable() else "?" for character in text)
 
 
+def name_for(folder: str) -> str:
+    """A build's name. Its end tells the most."""
+    return re.sub(r"[^A-Za-z0-9_.+]+", "-", folder)[-40:].strip("-.+") or "default"
+
+
 def _table(draft: Draft) -> list[str]:
     lines = ["", "[[build]]"]
     if draft.name:
         lines.append(f"name = {quoted(draft.name)}")
     lines += [line for reason in draft.reasons for line in _comment(reason)]
-    if draft.command:
-        lines.append(f"command = {quoted(draft.command)}")
+    for key, text in (("folder", draft.folder), ("configure", draft.configure), ("command", draft.command)):
+        lines += [f"{key} = {quoted(text)}"] if text else []
     for key, values in (("sources", draft.sources), ("flags", draft.flags)):
         lines += [_array(key, values)] if values else []
     if draft.env:
         pairs = ", ".join(f"{name} = {quoted(value)}" for name, value in draft.env.items())
         lines.append(f"env = {{ {pairs} }}")
+    if draft.architectures:
+        lines += ["", *_comment(_ARCHITECTURES), _array("architectures", draft.architectures)]
+    if draft.cuda:
+        lines += ["", *_comment(_CUDA), f"cuda = {quoted(draft.cuda)}"]
+    if draft.pip or draft.conda:
+        packages = {"setup.conda": draft.conda, "setup.pip": draft.pip}
+        lines += [
+            "",
+            *_comment(_SETUP),
+            *(_array(key, list(dict.fromkeys(own))) for key, own in packages.items() if own),
+        ]
     if draft.devices:
         lines += ["", *_comment("The GPUs to compile for and to judge on. `boundwatch devices` lists more.")]
         lines.append(_array("devices", draft.devices))

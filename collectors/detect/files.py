@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from collectors.builds.libraries import OTHERS_CODE
 from collectors.checkouts.git import git, read_file
 from collectors.checkouts.scratch import checkout_top
 from collectors.paths import files_under
@@ -14,11 +15,6 @@ from collectors.paths import files_under
 _MAX_FILE_BYTES = 1 << 20
 # Enough to learn what a project needs, while a huge one does not hold up the planning of its commits.
 _MAX_SOURCES_READ = 400
-_OTHERS_CODE = re.compile(
-    r"(?:^|/)(?:\.[^/]+|(?:third|3rd)[_-]?party|extern(?:als?)?|vendor(?:ed)?|_?deps|submodules|node_modules"
-    r"|site-packages|CMakeFiles)/",
-    re.IGNORECASE,
-)
 _C_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.S)
 
 
@@ -40,7 +36,7 @@ class Files:
     @cached_property
     def own(self) -> list[str]:
         """Without the libraries that it carries along. The shallowest come first."""
-        return [path for path in self.paths if not _OTHERS_CODE.search(path)]
+        return [path for path in self.paths if not OTHERS_CODE.search(path)]
 
     @cached_property
     def gpu_paths(self) -> list[str]:

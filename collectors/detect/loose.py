@@ -6,7 +6,7 @@ import re
 from collectors.config.model import CONFIG_FILE
 from collectors.detect.draft import Draft, shown
 from collectors.detect.files import Files
-from collectors.detect.targets import AMD_TARGET, cuda_targets
+from collectors.detect.targets import AMD_TARGET, choose_toolkit, cuda_targets
 from collectors.errors import ConfigError
 
 _MAX_HEADERS = 400
@@ -62,6 +62,7 @@ def _draft(files: Files, paths: list[str], is_amd: bool) -> Draft:
         draft.devices = [AMD_TARGET]
         return draft
     draft.flags += needed
+    choose_toolkit(draft, files)
     draft.devices = [_PRODUCTS.get(number, f"sm_{number}") for number in cuda_targets(files)]
     if _calls_across_files(code, sources):
         draft.flags.append("-rdc=true")

@@ -1,10 +1,12 @@
 """Explain a kernel of the user's working tree, and of its base, in scratch copies."""
 
+import contextlib
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from collectors.check import CheckOptions, _base_config, _merge_base
+from collectors.checkouts.places import scratch_checkout
 from collectors.checkouts.scratch import checkout_top, copy_working_tree
 from collectors.checkouts.snapshot import check_out_snapshot, write_snapshot
 from collectors.checkouts.submodules import Tree
@@ -28,8 +30,8 @@ def explain_checkout(folder: Path, word: str, arch: str | None, options: CheckOp
     config, text, guess = find_config(folder, options.config)
     top = checkout_top(folder)
     commit = _merge_base(top, options.base) if options.base else None
-    with plain_temporary_folder() as scratch:
-        head, keys = _first_with(word, _builds(folder, top, config, scratch, options), arch)
+    with plain_temporary_folder() as scratch, contextlib.ExitStack() as copies:
+        head, keys = _first_with(word, _builds(folder, top, config, copies, options), arch)
         key = sole_key(word, keys)
         if not top or not commit:
             return Answer(head.name, explain_one(head, Wanted(key, arch), options.progress))
@@ -53,11 +55,11 @@ def explain_checkout(folder: Path, word: str, arch: str | None, options: CheckOp
 
 
 def _builds(
-    folder: Path, top: Path | None, config: Config, scratch: Path, options: CheckOptions
+    folder: Path, top: Path | None, config: Config, copies: contextlib.ExitStack, options: CheckOptions
 ) -> Iterator[Built | BoundwatchError]:
-    for number, build in enumerate(chosen_builds(config, options.builds)):
+    for build in chosen_builds(config, options.builds):
         options.progress(f"Building {build.name}")
-        copy = scratch / str(number) / ((top or folder).name or "checkout")
+        copy = copies.enter_context(scratch_checkout((top or folder).name))
         copy_working_tree(top or folder, copy, is_checkout=top is not None)
         try:
             yield build_kernels(copy / folder.relative_to(top or folder), copy, config, build, options.echo)

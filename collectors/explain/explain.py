@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from collectors.builds.environment import prepared
 from collectors.builds.log import BuildLog
-from collectors.builds.toolkit import with_compilers
 from collectors.collect import collect
 from collectors.config.model import Build, Config
 from collectors.errors import ToolError
@@ -47,5 +47,6 @@ def build_kernels(
     report = collect(folder, config, replace(build, run=None), env, BuildLog(echo), top=top, use_gpu=False)
     if report.error:
         raise ToolError(report.error)
-    env = with_compilers({**env, **dict(build.env)})
-    return Built(build.name, report.kernels, report.modules, folder.resolve(), top, env)
+    # The cache keeps a toolkit for some minutes after its last use.
+    with prepared(build, folder.resolve(), env, BuildLog(echo)) as own:
+        return Built(build.name, report.kernels, report.modules, folder.resolve(), top, own)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from collectors.wording import printable, shorten
 
 _NAMESPACE = re.compile(r"(?:\(anonymous namespace\)|(?<![\w>:])\w+)::(?:\w+::)*")
-_MIN_NAME_WIDTH = 32
+_LEAST_NAME_WIDTH, _MIN_NAME_WIDTH, _MAX_NAME_WIDTH = 12, 24, 100
 
 
 def short_name(name: str, width: int) -> str:
@@ -40,17 +40,28 @@ def figure(value: int | None, absent: str = "?") -> str:
     return absent if value is None else str(value)
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str]], width: int | None) -> Iterator[str]:
-    """The first column is a name, shortened to fit `width`. Columns of numbers align right."""
+def table(
+    header: Sequence[str], rows: Sequence[Sequence[str]], width: int | None, spare: Sequence[int] = ()
+) -> Iterator[str]:
+    """The first column is a name, and columns of numbers align right.
+
+    To fit `width`, names are shortened, and then the `spare` columns are left out in their order.
+    With no `width`, names that are too long to line the figures up behind them come last.
+    """
     columns = list(zip(header, *rows, strict=True))
     widths = [max(map(len, column)) for column in columns]
-    room = width - sum(widths[1:]) - 2 * len(widths) if width else 100
-    widths[0] = min(widths[0], max(room, _MIN_NAME_WIDTH))
+    shown, left_out = list(range(1, len(columns))), iter(spare)
+
+    def room() -> int:
+        return (width or 0) - sum(widths[number] + 2 for number in shown)
+
+    while width and room() < min(widths[0], _MIN_NAME_WIDTH) and (number := next(left_out, None)):
+        shown.remove(number)
+    widths[0] = min(widths[0], max(room(), _LEAST_NAME_WIDTH)) if width else widths[0]
     is_numeric = [any(cell[:1].isdigit() for cell in column[1:]) for column in columns]
-    for name, *cells in (header, *rows):
-        aligned = (
-            cell.rjust(size) if right else cell.ljust(size)
-            for cell, size, right in zip(cells, widths[1:], is_numeric[1:], strict=True)
-        )
-        first = shorten(name, widths[0]) if width else name
-        yield printable("  ".join([first.ljust(widths[0]), *aligned]).rstrip())
+    for row in (header, *rows):
+        cells = [(row[n].rjust if is_numeric[n] else row[n].ljust)(widths[n]) for n in shown]
+        if not width and widths[0] > _MAX_NAME_WIDTH:
+            yield printable("  ".join([*cells, row[0]]))
+        else:
+            yield printable("  ".join([short_name(row[0], widths[0]).ljust(widths[0]), *cells]).rstrip())

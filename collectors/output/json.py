@@ -6,8 +6,10 @@ from collectors.check import CheckedBuild, CheckResult
 from collectors.config.model import Build
 from collectors.facts.observed import Simulation
 from collectors.output.scan import JSON_FORMAT
+from collectors.output.toolkits import comparisons
 from collectors.rules.known_launches import KnownLaunch
 from collectors.rules.standing import Standing
+from collectors.rules.templates import by_template
 from collectors.rules.unjudged import reason_text, step_text
 
 
@@ -19,9 +21,11 @@ def as_json(result: CheckResult) -> bytes:
         "coverage": result.tally,
         "errors": result.errors,
         "findings": result.counted,
+        "by_template": by_template(result.counted),
         "inherited": [finding for finding in result.findings if finding.inherited and not finding.waived],
         "waived": [finding for finding in result.findings if finding.waived],
         "builds": [_build(build) for build in result.builds],
+        "comparisons": list(comparisons(result)),
         "kernels": [
             {**msgspec.to_builtins(kernel), "build": build.verdict.build}
             for build in result.builds
@@ -37,6 +41,9 @@ def _build(build: CheckedBuild) -> dict[str, object]:
     return {
         "name": verdict.build,
         "status": verdict.status(count_inherited=False),
+        "partial": report.is_partial,
+        "compiled_files": build.files[0],
+        "cached_files": build.files[1],
         "errors": verdict.errors,
         "notes": verdict.notes,
         "coverage": verdict.coverage,

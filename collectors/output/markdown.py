@@ -4,8 +4,10 @@ import re
 
 from collectors.check import CheckResult
 from collectors.output.summary import headline
+from collectors.output.toolkits import comparisons
 from collectors.output.unjudged import ReasonGroup, unjudged_of
 from collectors.rules.findings import Finding
+from collectors.rules.templates import by_template
 from collectors.wording import printable, shorten
 
 _MAX_ROWS, _MAX_UNJUDGED = 100, 3
@@ -36,6 +38,10 @@ def as_markdown(result: CheckResult) -> bytes:
             notes = "".join(f" {escape(note)}" for note in build.verdict.notes)
             lines.append(f"- Build {escape(build.verdict.build)}: {build.verdict.coverage}.{notes}")
             lines += [f"  {line}" for line in unjudged_lines(unjudged_of(build.assessment))]
+    for comparison in comparisons(result):
+        rows = [[code(shorten(it.kernel, 200)), *map(escape, it.cells[1:])] for it in comparison.differences]
+        table = [list(map(escape, comparison.header)), ["---"] * len(comparison.header), *rows[:_MAX_ROWS]]
+        lines += ["", escape(str(comparison)), "", *(f"| {' | '.join(cells)} |" for cells in table if rows)]
     return "\n".join([*lines, ""]).encode()
 
 
@@ -62,6 +68,7 @@ def code(text: str) -> str:
 def _table(findings: list[Finding]) -> list[str]:
     if not findings:
         return []
+    findings = by_template(findings)
     lines = ["| | Rule | Kernel | Device | What | Evidence | Where |", "|---|---|---|---|---|---|---|"]
     for it in findings[:_MAX_ROWS]:
         name = code(shorten(it.subject if it.kernel else it.artifact or "", 200))

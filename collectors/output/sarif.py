@@ -8,7 +8,9 @@ import msgspec
 from collectors.check import CheckResult
 from collectors.config.model import CONFIG_FILE
 from collectors.config.rule_catalogue import RULES
+from collectors.identity.names import template_of
 from collectors.rules.findings import Finding
+from collectors.rules.templates import by_template
 
 _LEVELS = {"fail": "error", "warn": "warning"}
 
@@ -31,13 +33,16 @@ def as_sarif(result: CheckResult) -> bytes:
     run = {
         "tool": {"driver": {"name": "Boundwatch", "rules": rules}},
         "invocations": [invocation],
-        "results": [_result(finding, has_base=result.base is not None) for finding in result.findings],
+        "results": [
+            _result(finding, has_base=result.base is not None) for finding in by_template(result.findings)
+        ],
     }
     return msgspec.json.format(msgspec.json.encode({"version": "2.1.0", "runs": [run]})) + b"\n"
 
 
 def _result(finding: Finding, has_base: bool) -> dict[str, object]:
-    identity = "\0".join((finding.rule, finding.subject, finding.device or "", finding.build or ""))
+    subject = template_of(finding.subject) if finding.instantiations > 1 else finding.subject
+    identity = "\0".join((finding.rule, subject, finding.device or "", finding.build or ""))
     # Code scanning drops a result with no location, so the config stands in for an unknown one.
     location = {
         "artifactLocation": {"uri": quote(finding.source or CONFIG_FILE)},

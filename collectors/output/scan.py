@@ -44,7 +44,7 @@ def scan_text(found: Scan, width: int | None) -> Iterator[str]:
             for it in kernels
         ]
         yield printable(artifact)
-        yield from table(header, rows, width)
+        yield from table(header, rows, width, spare=(8, 4, 3, 6, 9) if is_amd else (4, 6, 3))
         yield ""
 
 

@@ -61,7 +61,7 @@ def assess(
     assessment = Assessment(report, config)
     devices = config.build(report.build).devices
     assessment.findings += _compiler_findings(report, devices)
-    if report.error:
+    if report.error and not report.is_partial:
         return assessment
     placement, launches = place(report, devices, config.devices), Launches(report)
     simulations = Simulations(report, launches, placement)
@@ -113,6 +113,8 @@ def assess(
         if report.gpu and report.gpu.arch == device.arch and not kernel.is_stub:
             answered.update(launches.observed.get(index, []))
     assessment.used_entries |= _entries_of_unjudged_kernels(assessment)
+    if report.is_partial:  # what it lacks may only be unbuilt
+        return assessment
     assessment.findings += missing_images(report, placement, config)
     assessment.findings += other_findings(report, config, answered)
     assessment.findings += simulations.other_findings(config.build(report.build), assessment.findings)

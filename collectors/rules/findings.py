@@ -53,6 +53,7 @@ class Finding(msgspec.Struct, omit_defaults=True):
     waived: str | None = None  # the waiver's reason
     input: str | None = None  # the one that a size grows with
     largest: int | None = None  # the greatest value of it that launches
+    instantiations: int = 1  # how many of its template it stands for
 
     @classmethod
     def about(

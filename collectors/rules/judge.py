@@ -19,6 +19,7 @@ from collectors.rules.no_image import lost_architectures
 from collectors.rules.policy import Policy
 from collectors.rules.simulated import simulation_notes
 from collectors.rules.slower import least_rise, slower, timings
+from collectors.rules.templates import by_template
 from collectors.rules.traced import borrowed_launches
 from collectors.wording import plural
 
@@ -80,6 +81,9 @@ def judge(
         # An old warning is no news. An old failure is still the branch's state.
         if not finding.inherited or finding.severity == "fail":
             findings.append(finding)
+    # A template that is left out for a device is one fact, however many instantiations it has.
+    absent = [it for it in findings if (it.rule, it.severity) == ("no-image", "warn")]
+    findings = [it for it in findings if (it.rule, it.severity) != ("no-image", "warn")] + by_template(absent)
     findings.sort(key=lambda it: (bool(it.waived), it.severity != "fail", it.inherited, it.subject, it.rule))
     return Verdict(
         build=head.report.build,
@@ -146,7 +150,7 @@ def _changes(head: Assessment, base: Assessment | None, pairs: dict[str, str]) -
         for name, rule in CHANGE_RULES.items() if after.has_own_figures else ():
             if violation := rule(before, after):
                 yield finding_of(name, violation, after.kernel, after.device)
-    if base and not head.config.build(head.report.build).devices:
+    if base and not head.report.is_partial and not head.config.build(head.report.build).devices:
         yield from lost_architectures(base.report, head.report)
     if base and (floor := least_rise(base.report, head.report)):
         yield from _slowdowns(head, base, pairs, floor)
@@ -211,6 +215,8 @@ def _errors(head: Assessment, findings: list[Finding]) -> list[str]:
 def _notes(head: Assessment) -> Iterator[str]:
     report = head.report
     yield from report.notes
+    if report.is_partial:
+        yield "The result is partial: the build failed, and only what it had compiled is judged."
     if report.error:
         return
     yield from simulation_notes(report)

@@ -8,6 +8,7 @@ from collectors.hardware.devices import Device
 from collectors.hardware.loading import is_machine_code, is_ptx, is_spirv
 from collectors.kernels import Kernel, Module
 from collectors.report import Report
+from collectors.rules.alternatives import alternatives_of
 from collectors.rules.findings import Finding
 from collectors.rules.placement import Placement
 from collectors.wording import plural
@@ -20,13 +21,19 @@ def missing_images(report: Report, placement: Placement, config: Config) -> Iter
     by_artifact = group_by((it for it in report.modules if it.index in by_module), lambda it: it.artifact)
     vendors = {kernel.is_amd for kernel in report.kernels}
     keys = {kernel.key for kernel in built}
+    alternatives = alternatives_of(group_by(built, lambda it: it.artifact))
     for device in config.build(report.build).devices:
         unloadable = {module.index for module, other in placement.unloadable if other == device}
         unjudged = {gap.module for gap in report.gaps if gap.arch in (device.arch, None)}
         served = {report.kernels[n].key for n, other in placement.copies if other.name == device.name}
         if not unloadable and keys <= served:
             continue
+        loadable = {
+            name for name, own in by_artifact.items() if any(it.index not in unloadable for it in own)
+        }
         for artifact, modules in by_artifact.items():
+            if artifact not in loadable and loadable.intersection(alternatives.get(artifact, ())):
+                continue
             kernels = [
                 it for module in modules if module.index not in unjudged for it in by_module[module.index]
             ]

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from collectors.advice.rebuilder import Copy, Echo
 from collectors.builds.log import BuildLog
-from collectors.builds.toolkit import with_compilers
 from collectors.config.model import Build
 from collectors.errors import ToolError
 from collectors.launches.trace.gpu import ask_for_gpu
@@ -40,7 +39,8 @@ class _Tracer:
 
 @contextlib.contextmanager
 def open_timer(build: Build, number: int, env: Mapping[str, str], echo: Echo | None) -> Iterator[Timer]:
-    env = with_gpu(with_compilers({**env, **dict(build.env)}), number)
+    """`env` is the one that was prepared for the build."""
+    env = with_gpu(env, number)
     if not (gpu := ask_for_gpu(False, env)):
         which = f"GPU {number}" if number else "GPU"
         raise ToolError(f"Tuning times the program on an NVIDIA GPU, and this machine has no {which}.")

@@ -11,6 +11,8 @@ from collectors.advice.rebuilder import Change, Echo, Progress, Rebuilder, as_te
 from collectors.advice.rewriting import obstacle
 from collectors.advice.state import State, state_of
 from collectors.advice.subjects import Subject, Target, subjects_of
+from collectors.builds.environment import prepared
+from collectors.builds.log import BuildLog
 from collectors.config.model import Build, Config
 from collectors.errors import ConfigError, ToolError
 from collectors.project import build_environment, chosen_builds
@@ -54,7 +56,8 @@ def tune(
             f'Build "{build}" is for AMD, whose kernels are not timed. `boundwatch advise` needs no GPU.'
         )
     with (
-        open_timer(chosen, gpu, build_environment(), echo) as timer,
+        prepared(chosen, folder.resolve(), build_environment(), BuildLog(echo)) as env,
+        open_timer(chosen, gpu, env, echo) as timer,
         open_workshop(folder, config, progress, echo) as workshop,
     ):
         return tune_with(workshop, timer, chosen, kernel, repeats)

@@ -7,6 +7,7 @@ import msgspec
 from django.utils import timezone
 from msgspec.structs import replace
 
+from dashboard.fleet.abilities import can_build
 from dashboard.models.accounts import Token
 from dashboard.models.fleet import Worker
 from dashboard.models.jobs import Job
@@ -68,6 +69,10 @@ def why_it_waits(job: Job, workers: Sequence[ClaimRequest]) -> str:
         (
             lambda it: it.project_ids is None or job.commit.project_id in it.project_ids,
             f"No worker of {queue} has a token for this project.",
+        ),
+        (
+            lambda it: can_build(it, job),
+            f"No worker of {queue} has the image that it names, or is new enough for its toolkit.",
         ),
         (lambda it: it.protocol >= job.protocol, f"The workers of {queue} are too old for it."),
         (

@@ -10,7 +10,7 @@ from collectors.config.model import CONFIG_FILE
 from collectors.config.parse import parse_config
 from collectors.config.text import decode_text
 from collectors.detect.files import commit_files
-from collectors.detect.guess import guess_config
+from collectors.detect.guess import Guess, guess_config
 from collectors.errors import ConfigError
 from dashboard.models.projects import Project
 
@@ -53,18 +53,23 @@ def is_held_to_base(project: Project, text: str, base_sha: str) -> bool:
 def _config(project: Project, sha: str, kept: str) -> CommitConfig:
     mirror = project.mirror_with(sha)
     own = read_file(mirror, sha, CONFIG_FILE)
+    is_own = own is not None
     try:
-        text = decode_text(own, CONFIG_FILE) if own is not None else kept or _guess(mirror, sha)
+        if own is not None:
+            text = decode_text(own, CONFIG_FILE)
+        elif not (text := kept):
+            text, _, is_own = _guess(mirror, sha)
         parse_config(text)
     except ConfigError as error:
-        return CommitConfig("", own is not None, str(error).replace("\0", "?"))
-    return CommitConfig(text, own is not None)
+        return CommitConfig("", is_own, str(error).replace("\0", "?"))
+    return CommitConfig(text, is_own)
 
 
-def _guess(mirror: Path, sha: str) -> str:
+def _guess(mirror: Path, sha: str) -> Guess:
     try:
-        return guess_config(commit_files(mirror, sha)).text
+        return guess_config(commit_files(mirror, sha))
     except ConfigError as error:
         raise ConfigError(
-            f"This commit has no {CONFIG_FILE}. {error} `boundwatch track --config FILE` keeps one on the server."
+            f"This commit has no {CONFIG_FILE} at its root. {error} "
+            "`boundwatch track --config FILE` keeps one on the server."
         ) from None

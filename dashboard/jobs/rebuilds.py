@@ -5,6 +5,10 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from collectors.report import Report
+from collectors.rules.sameness import differing_kernels
+from collectors.wording import plural
+from dashboard.history.storage import report_of
 from dashboard.jobs.planning import new_batch
 from dashboard.models.jobs import Batch, Job
 from dashboard.models.projects import Project
@@ -15,6 +19,24 @@ def plan_due_rebuilds() -> None:
         with transaction.atomic():
             project.lock()
             _plan(project)
+
+
+def note_difference(job: Job, report: Report) -> None:
+    """A rebuild takes nothing from the cache, so it is also the check of the run that it replaces."""
+    if job.task != Job.Task.REBUILD or not report.is_complete:
+        return
+    if run := job.commit.runs.filter(build=job.build, is_current=True, is_complete=True).first():
+        earlier = report_of(run)
+        if keys := differing_kernels(earlier, report):
+            cause = (
+                "The compilers are the same, so suspect a dependency that has changed, `paths`, or the cache."
+                if earlier.toolchain == report.toolchain
+                else "The compilers have changed."
+            )
+            report.notes.append(
+                f"This clean rebuild differs from the commit's earlier build in {plural(len(keys), 'kernel')}, "
+                f"such as {keys[0]}. {cause}"
+            )
 
 
 def _plan(project: Project) -> None:

@@ -10,6 +10,7 @@ from django.db.models import Count, F, Max, Q, QuerySet
 from django.utils import timezone
 
 from collectors.report import Report
+from dashboard.fleet.abilities import can_build, is_better_left
 from dashboard.fleet.presence import tools_digest
 from dashboard.jobs.logs import log_job
 from dashboard.jobs.planning import UPLOAD_DEADLINE
@@ -31,6 +32,9 @@ def claim(request: ClaimRequest) -> Claim | None:
     waiting = Job.objects.filter(suited_to(request), state=Job.State.QUEUED)
     while candidates := _next_in_line(waiting):
         for job in candidates:
+            if not can_build(request, job) or is_better_left(request, job):
+                waiting = waiting.exclude(config=job.config_id, build=job.build)
+                break
             attempt, now = secrets.token_hex(16), timezone.now()
             taken = {
                 "state": Job.State.RUNNING,
@@ -170,7 +174,14 @@ def _claim_of(job: Job, attempt: str) -> Claim:
         kernel=job.kernel,
         is_trusted=job.is_trusted,
         allow_network=project.allow_network,
+        project_id=project.pk,
+        is_clean=job.task == Job.Task.REBUILD or (job.task == Job.Task.MEASURE and _has_run(job)),
     )
+
+
+def _has_run(job: Job) -> bool:
+    """Whoever has a whole result measured again doubts it."""
+    return job.commit.runs.filter(build=job.build, is_complete=True, job__config=job.config_id).exists()
 
 
 def _still_held(job: Job) -> QuerySet[Job]:

@@ -1,6 +1,7 @@
 """The folder of gcc's dumps. Each is read as soon as its compiler has ended, while the build goes on."""
 
 import contextlib
+import hashlib
 import re
 import shutil
 import tempfile
@@ -8,7 +9,9 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
+from collectors.builds.cache import Cache
 from collectors.builds.host_dumps import DUMP_SUFFIX, FULL
+from collectors.builds.memory import remembered
 from collectors.launches.host_code.forking import in_parallel
 from collectors.launches.host_code.gimple import GimpleUnit, Index, index_dump
 
@@ -18,16 +21,17 @@ _BYTES_PER_PROCESS = 16 << 20
 
 
 @contextlib.contextmanager
-def temporary_dumps() -> Iterator["Dumps"]:
+def temporary_dumps(cache: Cache | None = None) -> Iterator["Dumps"]:
     """The folder's name passes unquoted through nvcc's flags, and gcc before 11 splits it at a hyphen."""
     parent = None if re.fullmatch(r"[\w/.+]+", tempfile.gettempdir(), re.ASCII) else "/tmp"
     with tempfile.TemporaryDirectory(prefix="boundwatch_", dir=parent, ignore_cleanup_errors=True) as folder:
-        yield Dumps(Path(folder))
+        yield Dumps(Path(folder).resolve(), cache)
 
 
 class Dumps:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, cache: Cache | None = None) -> None:
+        self.folder, self.cache = folder, cache if cache and cache.writes else None
+        self._digests: dict[tuple[Path, int], str] = {}
         self._read: dict[Path, tuple[int, GimpleUnit]] = {}  # with the size that it had
 
     @contextlib.contextmanager
@@ -45,7 +49,7 @@ class Dumps:
         unread = sorted(self._unread(), key=lambda it: -it[1])
         is_large = sum(size for _, size in unread) > _BYTES_PER_PROCESS
         for (path, size), index in zip(
-            unread, in_parallel(lambda it: index_dump(it[0]), unread, is_large), strict=True
+            unread, in_parallel(lambda it: self._index(it[0]), unread, is_large), strict=True
         ):
             self._keep(path, size, index or index_dump(path))
         # A build's order changes from run to run, and its report must not.
@@ -54,6 +58,23 @@ class Dumps:
     def by_path(self) -> dict[Path, GimpleUnit]:
         """Those that have been read."""
         return {path: unit for path, (_, unit) in self._read.items()}
+
+    def digest_of(self, path: Path) -> str:
+        if (state := (path, path.stat().st_size)) not in self._digests:
+            with path.open("rb") as file:
+                self._digests[state] = hashlib.file_digest(file, "sha256").hexdigest()
+        return self._digests[state]
+
+    def digests(self) -> list[tuple[str, list[str]]]:
+        """Each dump's, with what its name says of its source."""
+        return sorted(
+            (self.digest_of(it), it.name.split(".")[2:]) for it in self.folder.glob(f"*{DUMP_SUFFIX}")
+        )
+
+    def _index(self, path: Path) -> Index:
+        if not self.cache:
+            return index_dump(path)
+        return remembered(self.cache, ("index", self.digest_of(path)), Index, lambda: index_dump(path))
 
     def _read_until(self, has_ended: threading.Event) -> None:
         while not has_ended.wait(_POLL_SECONDS):
@@ -66,7 +87,7 @@ class Dumps:
                     with contextlib.suppress(
                         OSError, ValueError, MemoryError
                     ):  # it is tried again at the end
-                        self._keep(path, size, index_dump(path))
+                        self._keep(path, size, self._index(path))
 
     def _unread(self) -> list[tuple[Path, int]]:
         sizes = ((path, path.stat().st_size) for path in sorted(self.folder.glob(f"*{DUMP_SUFFIX}")))

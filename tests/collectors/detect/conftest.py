@@ -16,9 +16,13 @@ def cmake(nvcc):
     return tools.program("cmake", "Debian's cmake")
 
 
+def guessed_config(files):
+    return parse_config(guess_config(Files(files, lambda path: files[path].encode())).text)
+
+
 def guessed(files):
     """The first build of the config that these files give."""
-    return parse_config(guess_config(Files(files, lambda path: files[path].encode())).text).builds[0]
+    return guessed_config(files).builds[0]
 
 
 def checked(repo, files, env=None):

@@ -31,13 +31,12 @@ def test_an_option_turns_cuda_on_and_a_forced_native_gives_way(repo, cmake):
         ('set(API cpu CACHE STRING "")\n' + OPTIONAL.format('API STREQUAL "cuda"'), "-DAPI=cuda"),
         ('option(A_HIP "" ON)\nif(A_HIP)\nelse()\nenable_language(CUDA)\nendif()', "-DA_HIP=OFF"),
         ('project(p CUDA)\noption(WITH_GPU "")\nif(WITH_GPU)\nadd_library(k k.cu)\nendif()', "-DWITH_GPU=ON"),
-        ('project(p CUDA)\nadd_compile_options("-arch=sm_${SM}")', "-DSM=90"),
         ("project(p CXX)\nfind_package(hip)", "-DCMAKE_CXX_COMPILER=hipcc"),
         ("project(p HIP)", "-DCMAKE_HIP_ARCHITECTURES=gfx90a"),
     ],
 )
 def test_the_command_sets_what_the_gpu_code_needs(script, option):
-    assert option in guessed({"CMakeLists.txt": script}).command.split()
+    assert option in guessed({"CMakeLists.txt": script}).configure.split()
 
 
 def test_a_backend_behind_a_computed_path_is_found_by_name():
@@ -45,29 +44,22 @@ def test_a_backend_behind_a_computed_path_is_found_by_name():
     options = (
         'option(P_CUDA_GRAPHS "")\noption(P_CUDA "")\noption(P_NO_CUDA "")\ninclude(src/${it}/setup.cmake)'
     )
-    assert "Release -DP_CUDA=ON -DCMAKE" in guessed({"CMakeLists.txt": options, **backend}).command
+    assert "Release -DP_CUDA=ON -DCMAKE" in guessed({"CMakeLists.txt": options, **backend}).configure
     choice = 'if(NOT DEFINED API)\nmessage(FATAL_ERROR "Pick")\nendif()\ninclude(src/${API}/setup.cmake)'
-    assert "-DAPI=cuda" in guessed({"CMakeLists.txt": choice, **backend}).command
+    assert "-DAPI=cuda" in guessed({"CMakeLists.txt": choice, **backend}).configure
 
 
 @pytest.mark.parametrize(
-    "line", ["set(CMAKE_CUDA_ARCHITECTURES 86)", "add_compile_options(-gencode arch=compute_86,code=sm_86)"]
+    ("line", "chosen"),
+    [
+        ("set(CMAKE_CUDA_ARCHITECTURES 86-real)", ("sm_86",)),
+        ("add_compile_options(-gencode arch=compute_86,code=sm_86)", ("sm_86",)),
+        ("set(CC 86)\nset_target_properties(a PROPERTIES CUDA_ARCHITECTURES ${CC})", ("sm_86",)),
+        ("set(CMAKE_CUDA_ARCHITECTURES 52 86)", ("sm_80", "sm_90")),
+    ],
 )
-def test_architectures_that_the_project_names_are_kept(line):
-    build = guessed({"CMakeLists.txt": f"project(p CUDA) # not native\n{line}"})
-    assert ("ARCHITECTURES" in build.command, build.env, build.devices) == (False, (), ())
-
-
-def test_a_default_that_the_project_sets_too_late_is_passed_for_it():
-    script = (
-        "project(p CUDA)\nif(NOT CMAKE_CUDA_ARCHITECTURES)\nset(CMAKE_CUDA_ARCHITECTURES 86-real)\nendif()"
-    )
-    assert "-DCMAKE_CUDA_ARCHITECTURES=86-real " in guessed({"CMakeLists.txt": script}).command
-
-
-def test_targets_that_name_no_architecture_follow_those_that_do():
-    script = "project(p CUDA)\nset(CC 86)\nset_target_properties(a PROPERTIES CUDA_ARCHITECTURES ${CC})"
-    assert "-DCMAKE_CUDA_ARCHITECTURES=86 " in guessed({"CMakeLists.txt": script}).command
+def test_the_few_architectures_that_a_project_names_are_kept_unless_they_are_stale(line, chosen):
+    assert guessed({"CMakeLists.txt": f"project(p CUDA) # not native\n{line}"}).architectures == chosen
 
 
 def test_a_variable_that_must_be_set_to_something_unknown_is_asked_for():

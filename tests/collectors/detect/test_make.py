@@ -8,11 +8,7 @@ from tests.collectors.detect.conftest import HIP_KERNEL, KERNEL, architectures, 
     [
         ("cpu:\n\ttrue\nk.o: k.cu\n\tnvcc -arch=native -c k.cu\n", ["sm_80", "sm_90"]),
         ("GPU=0\nifeq ($(GPU), 1)\nk.cubin:\n\t@nvcc -cubin k.cu\nendif\n", ["sm_90"]),
-        (
-            "SM := $(shell nvidia-smi --query-gpu=compute_cap)\nk.o:\n\tnvcc -arch=sm_$(SM) -c k.cu\n",
-            ["sm_90"],
-        ),
-        ("ARCH ?= sm_75\nk.o:\n\t@nvcc -arch=$(ARCH) -c k.cu # or -arch=native\n", ["sm_75"]),
+        ("SM := $(shell nvidia-smi)\nk.o:\n\tnvcc -arch=sm_$(SM) -c k.cu\n", ["sm_80", "sm_90"]),
     ],
 )
 def test_a_makefile_builds_for_explicit_architectures(repo, nvcc, makefile, built):
@@ -21,16 +17,14 @@ def test_a_makefile_builds_for_explicit_architectures(repo, nvcc, makefile, buil
 
 
 def test_a_hip_makefile_does_not_ask_the_node(repo, hipcc):
-    result = checked(repo, {"gpu code/Makefile": "k.o:\n\thipcc -c k.hip\n", "gpu code/k.hip": HIP_KERNEL})
+    result = checked(
+        repo,
+        {"gpu code/Makefile": "k.o:\n\thipcc --offload-arch=native -c k.hip\n", "gpu code/k.hip": HIP_KERNEL},
+    )
     assert (architectures(result), flags(result)) == (["gfx90a"], [])
-
-
-def test_hips_native_is_replaced_in_its_variable():
-    build = guessed({"Makefile": "FLAGS = $(X) --offload-arch=native\nk:\n\thipcc $(FLAGS) k.hip"})
-    assert build.command.endswith(" 'FLAGS=$(X) --offload-arch=gfx90a'")
 
 
 def test_a_list_of_architectures_in_an_included_file_is_kept():
     rules = "SMS ?= 80 86\n$(foreach sm,$(SMS),$(eval F += -gencode arch=compute_$(sm),code=sm_$(sm)))"
     build = guessed({"Makefile": "include gpu.mk\nk:\n\t$(NVCC) $(F) k.cu", "gpu.mk": rules})
-    assert (build.command, build.env) == ('make -j"$(nproc)"', ())
+    assert build.architectures == ("sm_80", "sm_86")

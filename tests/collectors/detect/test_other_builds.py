@@ -45,17 +45,15 @@ def test_an_extension_gets_its_switch_and_a_list_of_architectures():
 
 def test_an_extensions_own_list_is_kept():
     script = 'os.environ.setdefault("TORCH_CUDA_ARCH_LIST", "8.6")\n' + EXTENSION
-    assert "TORCH_CUDA_ARCH_LIST" not in dict(guessed({"setup.py": script}).env)
+    assert guessed({"setup.py": script}).architectures == ("sm_86",)
 
 
 @pytest.mark.parametrize(
     ("files", "advice"),
     [
         ({"main.c": ""}, 'command = "make"'),
-        ({"meson.build": "project('p', 'cuda')", "k.cu": KERNEL}, "meson setup"),
+        ({"SConstruct": "nvcc", "k.cu": KERNEL}, "scons"),
         ({"k.cu": "#include <torch/extension.h>"}, "TORCH_EXTENSIONS_DIR"),
-        ({"a/Makefile": "k:\n\tnvcc k.cu", "b/CMakeLists.txt": "project(p CUDA)"}, "own: a, b"),
-        ({"Makefile": "k:\n\thipcc --offload-arch=native k.hip"}, "--offload-arch=gfx90a"),
     ],
 )
 def test_where_it_cannot_tell_it_says_what_to_write(files, advice):

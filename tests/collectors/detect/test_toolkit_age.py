@@ -29,8 +29,10 @@ def failure(folder, source, command, env=ENV):
 
 def test_a_dropped_architecture_is_blamed_on_the_toolkit(repo, cuda13):
     makefile = "k.o:\n\tnvcc -gencode arch=compute_70,code=sm_70 -c k.cu"
-    (error,) = checked(repo, {"Makefile": makefile, "k.cu": KERNEL})["errors"]
-    assert re.match(r"CUDA 13\.\d+ is too new for this project: it asks for sm_70.* nvcc of CUDA 12 ", error)
+    (error,) = checked(
+        repo, {"Makefile": makefile, "k.cu": KERNEL, "boundwatch.toml": '[[build]]\ncommand = "make"'}
+    )["errors"]
+    assert re.match(r'CUDA 13\.\d+ is too new for this project: it asks for sm_70.* cuda = "12.9"', error)
 
 
 @pytest.mark.parametrize(
@@ -45,8 +47,8 @@ def test_a_dropped_architecture_is_blamed_on_the_toolkit(repo, cuda13):
         ("void f() { cudaMemPrefetchAsync(0, 1, 0); }", "", "pass a cudaMemLocation"),
         ("void f() { cudaThreadSynchronize(); }", "", "no cudaThreadSynchronize"),
         ("#include <cuda.h>\nvoid f() { cuCtxCreate(0, 0, 0); }", "", "cuCtxCreate takes"),
-        ("#include <nvToolsExt.h>", "", "CUDA 12.8 or older"),
-        ("texture<float, 1> t;", "", "nvcc of CUDA 11 "),
+        ("#include <nvToolsExt.h>", "", 'cuda = "12.8"'),
+        ("texture<float, 1> t;", "", "nvcc of CUDA 11,"),
         ("#include <thrust/detail/config.h>", "-std=c++14", "-std=c++17"),
     ],
 )
