@@ -23,6 +23,7 @@ from collectors.errors import ConfigError
 _MAX_FOLDERS = 200
 _MAX_BUILDS = 30
 _BUILD_FILES = ("CMakeLists.txt", "setup.py", "meson.build", *MAKEFILES)
+_NEEDS_PYTHON = re.compile(r"(?i)torch|pybind|nanobind|cython|SKBUILD_PROJECT|package\(Python")
 # Builds that we recognise and cannot work out, each with a command to start from.
 _OTHER_BUILDS = {
     "MODULE.bazel": "bazel build //... && cp -rL bazel-bin out",
@@ -74,10 +75,8 @@ def work_out(files: Files) -> list[Draft]:
 def _own_build(files: Files) -> list[Draft]:
     extension = draft_pytorch(files)
     # CMake needs less installed than a Python build does, unless it needs Python's packages itself.
-    script = files.text("CMakeLists.txt")
-    needs_python = not script or re.search(
-        r"(?i)torch|pybind|nanobind|cython|SKBUILD_PROJECT|package\(Python", script
-    )
+    script = re.sub("#.*", "", files.text("CMakeLists.txt"))
+    needs_python = not script or _NEEDS_PYTHON.search(script)
     if needs_python and (drafts := extension or draft_scikit_build(files)):
         return drafts
     drafts = draft_cmake(files)

@@ -1,4 +1,4 @@
-"""Build the tip again now and then, to catch a compiler upgrade that no commit brought."""
+"""Build each branch's tip again now and then, to catch a compiler upgrade that no commit brought."""
 
 from datetime import timedelta
 
@@ -11,14 +11,15 @@ from collectors.wording import plural
 from dashboard.history.storage import report_of
 from dashboard.jobs.planning import new_batch
 from dashboard.models.jobs import Batch, Job
-from dashboard.models.projects import Project
+from dashboard.models.projects import Commit, Project
 
 
 def plan_due_rebuilds() -> None:
     for project in Project.objects.filter(rebuild_hours__gt=0, last__gt=0, builder=Project.Builder.WORKERS):
         with transaction.atomic():
             project.lock()
-            _plan(project)
+            for tip in project.tips():
+                _plan(project, tip)
 
 
 def note_difference(job: Job, report: Report) -> None:
@@ -39,9 +40,7 @@ def note_difference(job: Job, report: Report) -> None:
             )
 
 
-def _plan(project: Project) -> None:
-    if not (tip := project.branch_commits().first()):
-        return
+def _plan(project: Project, tip: Commit) -> None:
     since, batch = timezone.now() - timedelta(hours=project.rebuild_hours), None
     for run in tip.runs.filter(is_current=True).select_related("job", "reused_from"):
         jobs = tip.jobs.filter(build=run.build, task__in=(Job.Task.MEASURE, Job.Task.REBUILD))
