@@ -181,7 +181,7 @@ class _Collection:
         if self._is_fresh:
             named = {path: [sorted(names) for names in own] for path, own in self._inventory.items()}
             circumstances = repr((devices, named, report.modules, report.toolchain))
-            with_kept_sites(report, [root / path for path in binaries], dumps, circumstances, find)
+            with_kept_sites(report, top, [root / path for path in binaries], dumps, circumstances, find)
         else:
             with _with_earlier(report, root, binaries, self._stamps, dumps):
                 find()

@@ -37,6 +37,12 @@ class Cache(NamedTuple):
     def folders(self) -> list[Path]:
         return [self.folder, *filter(None, [self.shared])]
 
+    def make(self) -> None:
+        """Some CI systems keep only what lies inside the checkout."""
+        if not (ignore := self.folder / ".gitignore").exists():
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            ignore.write_text(f"/.gitignore\n/{ENTRIES}/\n/{INSTALLED}/\n")
+
     def get(self, key: str) -> bytes | None:
         content = io.BytesIO()
         return content.getvalue() if self.copy_out(key, content) else None
@@ -69,7 +75,7 @@ class Cache(NamedTuple):
         path = _place(self.folder, key)
         draft = path.with_name(f"{key}.{os.urandom(8).hex()}")
         try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.make()
             path.parent.mkdir(parents=True, exist_ok=True)
             if shutil.disk_usage(path.parent).free < _RESERVE_BYTES:
                 return

@@ -1,6 +1,7 @@
 """Install conda-forge's packages into a folder. Each download is checked against the channel's SHA-256."""
 
 import asyncio
+import os
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -44,10 +45,11 @@ async def _install(channel: str, prefix: Path, packages: Sequence[str]) -> int:
                 records, prefix, Path(downloads, "packages"), execute_link_scripts=False, show_progress=False
             )
         except Exception as error:  # its errors share no base class
-            print(error)
+            print(error, flush=True)
             return _UNSOLVABLE if isinstance(error, SolverError) else 1
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(asyncio.run(_install(sys.argv[1], Path(sys.argv[2]), sys.argv[3:])))
+    status = asyncio.run(_install(sys.argv[1], Path(sys.argv[2]), sys.argv[3:]))
+    os._exit(status)  # the installer's threads can crash an interpreter that is shutting down

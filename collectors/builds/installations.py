@@ -24,7 +24,7 @@ def installed(cache: Cache, name: str, install: Callable[[Path], None]) -> Itera
             return
         folder = cache.folder / INSTALLED / name
         try:
-            cache.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            cache.make()
             folder.parent.mkdir(exist_ok=True)
             stack.enter_context(_locked(Path(f"{folder}.lock"), fcntl.LOCK_SH, os.O_CREAT))
             with _locked(Path(f"{folder}.installing"), fcntl.LOCK_EX, os.O_CREAT):

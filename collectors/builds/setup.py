@@ -34,13 +34,19 @@ def with_setup(
     if not (setup := build.setup):
         yield dict(env)
         return
-    files = {name: cache.digest_of(root / name) for name in named_files(setup, root)}
-    key = key_of(
-        setup.command, setup.conda, files, build.image, build.cuda, _python(env) if setup.command else None
-    )
-    install = partial(_install, setup, root, env, build.timeout_seconds, log)
-    with installed(cache, f"setup-{key[:16]}", install) as prefix:
-        yield _finding(setup, prefix, env)
+    with contextlib.ExitStack() as stack:
+        try:
+            files = {name: cache.digest_of(root / name) for name in named_files(setup, root)}
+            python = _python(env) if setup.command else None
+            key = key_of(setup.command, setup.conda, files, build.image, build.cuda, python)
+            install = partial(_install, setup, root, env, build.timeout_seconds, log)
+            env = _finding(setup, stack.enter_context(installed(cache, f"setup-{key[:16]}", install)), env)
+        except ToolError as error:
+            if not setup.is_optional:
+                raise
+            log.say(f"{error} What the node has may still do.")
+            log.notable_lines.clear()
+        yield dict(env)
 
 
 def named_files(setup: Setup, root: Path) -> list[str]:

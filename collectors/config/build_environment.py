@@ -40,9 +40,9 @@ def read_architectures(table: Table) -> tuple[str, ...]:
 def read_setup(table: Table) -> Setup | None:
     if not isinstance(values := table.values.get("setup"), dict):
         return Setup(command) if (command := table.text("setup")) else None
-    steps = Table(values, f"{table.place}: setup", ("conda", "pip", "command"))
+    steps = Table(values, f"{table.place}: setup", ("conda", "pip", "command", "optional"))
     if not all(map(_CONDA_PACKAGE.fullmatch, steps.texts("conda"))):
         steps.expected("conda", 'packages of conda-forge, such as ["libopencv", "boost-cpp=1.85"]')
     pip = shlex.join(["pip", "install", *steps.texts("pip")]) if steps.texts("pip") else ""
-    setup = Setup(" && ".join(filter(None, (pip, steps.text("command")))), steps.texts("conda"))
-    return setup if setup != Setup() else None
+    command, conda = " && ".join(filter(None, (pip, steps.text("command")))), steps.texts("conda")
+    return Setup(command, conda, steps.flag("optional")) if command or conda else None

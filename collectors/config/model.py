@@ -24,6 +24,7 @@ class Setup(msgspec.Struct, frozen=True):
 
     command: str = ""
     conda: tuple[str, ...] = ()
+    is_optional: bool = False  # if it fails, the build is tried with what the node has
 
 
 class Build(msgspec.Struct, frozen=True):

@@ -18,7 +18,7 @@ _RUN = (
 )
 _ARCHITECTURES = "These are set at the compiler, in place of any that the project or the node would choose."
 _CUDA = 'A version such as "12.9", or a list to compare. "auto" is the node\'s, with the libraries that are included.'
-_SETUP = "Installed once, and cached. pip leaves out what the node's Python already has."
+_SETUP = "Installed once, and cached. If that fails, the build is tried with what the node has."
 _TEST_SECONDS = 300
 _TESTS = (
     f"The project's own tests. They are simulated as each device that the node lacks, for at most {_TEST_SECONDS} "
@@ -98,6 +98,7 @@ def _table(draft: Draft) -> list[str]:
             *_comment(_SETUP),
             *(_array(key, list(dict.fromkeys(own))) for key, own in packages.items() if own),
         ]
+        lines.append("setup.optional = true")
     if draft.devices:
         lines += ["", *_comment("The GPUs to compile for and to judge on. `boundwatch devices` lists more.")]
         lines.append(_array("devices", draft.devices))

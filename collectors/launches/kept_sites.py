@@ -1,14 +1,21 @@
 """Spare a build the reading of its host code, if an earlier one made the very same files."""
 
+import hashlib
+import mmap
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
 
 from collectors.builds.memory import keep, recall
+from collectors.checkouts.git import find_commit
 from collectors.facts.launch_site import LaunchSite
 from collectors.launches.host_code.dumps import Dumps
 from collectors.report import Omissions, Report
+
+_SHORTEST_ID = 7
+_BUILD_ID = re.compile(rb"\x04\0\0\0\x14\0\0\0\x03\0\0\0GNU\0.{20}", re.S)
 
 
 class _Found(msgspec.Struct):
@@ -22,17 +29,26 @@ class _Found(msgspec.Struct):
 
 
 def with_kept_sites(
-    report: Report, binaries: Sequence[Path], dumps: Dumps, circumstances: object, find: Callable[[], None]
+    report: Report,
+    top: Path,
+    binaries: Sequence[Path],
+    dumps: Dumps,
+    circumstances: object,
+    find: Callable[[], None],
 ) -> None:
     """`circumstances` is what else `find` depends on."""
-    cache = dumps.cache
-    try:
-        files = [(str(path), cache.digest_of(path)) for path in binaries] if cache and cache.writes else None
-    except OSError:  # the scan has reported it
-        files = None
-    if files is None:
+    if not (cache := dumps.cache):
         return find()
-    inputs = ("sites", files, dumps.digests(), msgspec.json.encode(report.kernels), circumstances)
+    commit = find_commit(top, "HEAD") if (top / ".git").exists() else None
+    try:
+        files = [(str(path), _digest(path, commit, cache.digest_of)) for path in binaries]
+        # A dump's name is two process ids, and then perhaps its source's name.
+        dumped = sorted(
+            (_digest(path, commit, dumps.digest_of), path.name.split(".")[2:]) for path in dumps.paths()
+        )
+    except OSError:  # the scan has reported it
+        return find()
+    inputs = ("sites", files, dumped, msgspec.json.encode(report.kernels), circumstances)
     if found := recall(cache, inputs, _Found):
         report.sites, report.sites_read_as, report.unlaunched = (
             found.sites,
@@ -53,3 +69,14 @@ def with_kept_sites(
             _Found(report.sites, report.sites_read_as, report.unlaunched, report.omissions, notes),
         )
     return None
+
+
+def _digest(path: Path, commit: str | None, of_file: Callable[[Path], str]) -> str:
+    """Many builds put the commit's id into a version string. Neither it nor the build id bears on a launch."""
+    if not commit or not path.stat().st_size:
+        return of_file(path)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if data.find(start := commit[:_SHORTEST_ID].encode()) < 0:
+            return of_file(path)
+        content = re.sub(start + rb"[0-9a-f]{0,57}", b"<commit>", data)
+    return hashlib.sha256(_BUILD_ID.sub(b"", content)).hexdigest()

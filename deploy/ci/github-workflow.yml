@@ -18,7 +18,14 @@ jobs:
       - uses: actions/checkout@v5
         with:
           submodules: recursive
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/boundwatch/builds
+          key: boundwatch-${{ github.sha }}
+          restore-keys: boundwatch-
       - id: boundwatch
+        env:
+          BOUNDWATCH_CACHE_SIZE: 4G
         uses: your-organisation/boundwatch@main
         with:
           url: ${{ vars.BOUNDWATCH_URL }}

@@ -5,9 +5,14 @@
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  cache:
+    key: boundwatch-$CI_JOB_NAME_SLUG
+    paths: [.boundwatch-builds/]
+    when: always
   script:
     # GitLab's variables are read by the shell, and so stay text. Under `variables:` they would be expanded.
     - |
+      export BOUNDWATCH_CACHE="$CI_PROJECT_DIR/.boundwatch-builds" BOUNDWATCH_CACHE_SIZE="${BOUNDWATCH_CACHE_SIZE:-4G}"
       export BOUNDWATCH_CI_BASE="${BOUNDWATCH_CI_BASE-${CI_MERGE_REQUEST_DIFF_BASE_SHA:-}}"
       if [ "${CI_MERGE_REQUEST_EVENT_TYPE:-}" = merged_result ]; then
         export BOUNDWATCH_CI_HEAD="$CI_MERGE_REQUEST_SOURCE_BRANCH_SHA"

@@ -58,7 +58,7 @@ class Compile:
             if second and not second[0]:
                 status, printed, is_reused = second
                 self._tell("own", sources[0])
-        if not status and not is_probe:
+        if not status and not is_probe and not {"-E", "-M", "-MM"}.intersection(arguments):
             self._tell("reused" if is_reused else "compiled", sources[0])
         for stream, text in zip((sys.stdout, sys.stderr), printed, strict=True):
             with contextlib.suppress(OSError):

@@ -65,11 +65,8 @@ class Dumps:
                 self._digests[state] = hashlib.file_digest(file, "sha256").hexdigest()
         return self._digests[state]
 
-    def digests(self) -> list[tuple[str, list[str]]]:
-        """Each dump's, with what its name says of its source."""
-        return sorted(
-            (self.digest_of(it), it.name.split(".")[2:]) for it in self.folder.glob(f"*{DUMP_SUFFIX}")
-        )
+    def paths(self) -> list[Path]:
+        return sorted(self.folder.glob(f"*{DUMP_SUFFIX}"))
 
     def _index(self, path: Path) -> Index:
         if not self.cache:
@@ -90,7 +87,7 @@ class Dumps:
                         self._keep(path, size, self._index(path))
 
     def _unread(self) -> list[tuple[Path, int]]:
-        sizes = ((path, path.stat().st_size) for path in sorted(self.folder.glob(f"*{DUMP_SUFFIX}")))
+        sizes = ((path, path.stat().st_size) for path in self.paths())
         return [(path, size) for path, size in sizes if size and self._read.get(path, (0,))[0] != size]
 
     def _keep(self, path: Path, size: int, index: Index) -> None:

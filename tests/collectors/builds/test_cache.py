@@ -12,6 +12,9 @@ from collectors.builds.installations import installed
 from collectors.checkouts.places import first_free_folder
 from collectors.config.model import Build
 from collectors.errors import ConfigError
+from collectors.launches.host_code.dumps import Dumps
+from collectors.launches.kept_sites import with_kept_sites
+from collectors.report import Report
 from tests.support.command import check, rules
 
 SOURCE = """#include <n.h>
@@ -164,3 +167,24 @@ def test_a_change_compiles_only_its_files_and_the_launches_of_the_others_are_sti
     assert (counts, rules(changed)) == ([(1, 1), (0, 2)], ["launch-bound"])
     for key in ("findings", "kernels", "coverage"):
         assert changed[key] == again[key]
+
+
+def test_launches_are_sought_again_for_any_change_but_that_of_the_commits_id(repo, tmp_path):
+    searches = []
+
+    def build(number):
+        sha = repo.commit()
+        repo.write({"v.c": f'const char* version() {{ return "v1-{sha[:8]}"; }}\nint block = {number};'})
+        subprocess.run(["gcc", "-shared", "-fPIC", "v.c", "-o", "v.so"], cwd=repo.path, check=True)
+        report = Report(build="default")
+
+        def find():
+            searches.append(number)
+            report.sites_read_as = [str(number)]
+
+        with_kept_sites(
+            report, repo.path, [repo.path / "v.so"], Dumps(tmp_path, Cache(tmp_path / "cache")), (), find
+        )
+        return report.sites_read_as
+
+    assert ([build(256), build(256), build(512)], searches) == ([["256"], ["256"], ["512"]], [256, 512])

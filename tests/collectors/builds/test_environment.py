@@ -71,9 +71,13 @@ def test_a_list_of_toolkits_gives_a_build_for_each_side_by_side(repo, nvcc, chan
     assert channel.downloads.count("cuda-nvcc-tools-1-0.tar.bz2") == 1
 
 
+def settings(tmp_path, channel):
+    return os.environ | {"BOUNDWATCH_CACHE": str(tmp_path / "cache"), "BOUNDWATCH_CONDA_CHANNEL": channel.url}
+
+
 def tool_in(tmp_path, channel, **fields):
     """What the package's program prints, in the environment of a build that asks for it."""
-    env = os.environ | {"BOUNDWATCH_CACHE": str(tmp_path / "cache"), "BOUNDWATCH_CONDA_CHANNEL": channel.url}
+    env = settings(tmp_path, channel)
     with prepared(
         Build("default", **{"setup": Setup(conda=("tool",))} | fields), tmp_path, env, BuildLog()
     ) as env:
@@ -99,6 +103,13 @@ def test_a_download_that_fails_or_does_not_match_its_checksum_installs_nothing(t
         tool_in(tmp_path, channel)
     with pytest.raises(ToolError, match=r"does not have CUDA 12\.7"):
         tool_in(tmp_path, channel, cuda="12.7")
+    with prepared(
+        Build("default", setup=Setup(conda=("tool",), is_optional=True)),
+        tmp_path,
+        settings(tmp_path, channel),
+        log := BuildLog(),
+    ):
+        assert "What the node has may still do" in log.text()
     assert [path for path in tmp_path.glob("cache/installed/*") if path.is_dir()] == []
 
 

@@ -40,7 +40,7 @@ def test_scikit_build_gets_its_requirements_and_cmakes_options():
     script = 'find_package(pybind11)\noption(USE_CUDA "")\nif(USE_CUDA)\nenable_language(CUDA)\nendif()'
     project = '[build-system]\nrequires = ["scikit-build-core", "pybind11>=2", "--index-url=x"]'
     build = guessed({"CMakeLists.txt": script, "pyproject.toml": project})
-    assert build.setup == Setup("pip install scikit-build-core 'pybind11>=2'")
+    assert build.setup == Setup("pip install scikit-build-core 'pybind11>=2'", is_optional=True)
     assert (build.command[:9], "-DUSE_CUDA=ON" in dict(build.env)["CMAKE_ARGS"]) == ("pip wheel", True)
 
 
