@@ -1,6 +1,7 @@
 """Name the dependency for lack of which a build failed, and how to supply it."""
 
 import re
+from pathlib import Path
 
 from collectors.builds.libraries import LIBRARIES, library_of
 from collectors.builds.log import BuildLog
@@ -21,6 +22,17 @@ CONDA_PACKAGES = {
     "tbb": "tbb-devel",
     "zlib": "zlib",
 }
+# By these, a node is seen to have a package of its own.
+_HEADERS = {
+    "libboost-devel": "boost/version.hpp",
+    "eigen": "eigen3",
+    "hdf5": "hdf5*",
+    "openmpi": "*/openmpi",
+    "nlohmann_json": "nlohmann",
+    "libopencv": "opencv[24]",
+    "tbb-devel": "tbb",
+    "zlib": "zlib.h",
+}
 _PIP_PACKAGES = {"cv2": "opencv-python", "cupy": "cupy-cuda13x", "yaml": "pyyaml", "skbuild": "scikit-build"}
 
 _DOWNLOAD = re.compile(
@@ -32,6 +44,10 @@ _PACKAGE = re.compile(
     r'CMake Error at [^\n]*\n\s+(?:Could not find a package configuration file provided by\s+"([\w.+-]+)"'
     r'|By not providing "Find([\w.+-]+)\.cmake"|Could (?:NOT|not) find ([A-Z][\w+-]+))'
     r'|ERROR: Dependency "([\w.+-]+)" not found'
+)
+_UNSUITABLE = re.compile(
+    r'CMake Error(?s:.{0,800}?)so\s+package\s+"([\w.+-]+)"\s+is\s+considered\s+to\s+be\s+NOT\s+FOUND\.'
+    r"(?:\s+Reason\s+given\s+by\s+package:)?((?s:.{0,300}?))(?:Call Stack|\Z|\n\n\n)"
 )
 _MODULE = re.compile(r"No module named '?(\w+)")
 _HEADER = re.compile(r"fatal error: '?([\w./+-]+\.(?:h|hpp|cuh|hxx))(?:: No such file|' file not found)")
@@ -51,6 +67,8 @@ def missing_dependency(log: BuildLog) -> str | None:
     if match := _SUBMODULE.search(text):
         folder = "/".join(match[1].split("/")[-2:])
         return f"The build needs {folder}, which is empty. If it is a submodule, run `git submodule update --init`."
+    if match := _UNSUITABLE.search(text):
+        return f"The build needs another {match[1]} than the one that CMake found. {' '.join(match[2].split())[:200]}".strip()
     if match := _PACKAGE.search(text):
         name = next(filter(None, match.groups()))
         return f"The build needs the package {name}. {_how_to_supply(name)}"
@@ -69,6 +87,13 @@ def missing_dependency(log: BuildLog) -> str | None:
         package = _PIP_PACKAGES.get(match[1], match[1])
         return f'The build needs the Python package {match[1]}. Install it, or add setup = {{ pip = ["{package}"] }}.'
     return None
+
+
+def is_on_the_node(package: str) -> bool:
+    """Only those that a worked-out config asks for are known."""
+    pattern = _HEADERS.get(package, package)
+    folders = (Path("/usr/include"), Path("/usr/local/include"))
+    return package in CONDA_PACKAGES.values() and any(any(folder.glob(pattern)) for folder in folders)
 
 
 def _how_to_supply(name: str) -> str:

@@ -12,9 +12,12 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from collectors.builds.cache import Cache, key_of
 from collectors.builds.chosen_toolkit import in_front
 from collectors.builds.conda import install_packages
+from collectors.builds.dependencies import is_on_the_node
 from collectors.builds.installations import installed
 from collectors.builds.log import BuildLog
 from collectors.config.model import Build, Setup
@@ -31,7 +34,9 @@ def with_setup(
     build: Build, root: Path, env: Mapping[str, str], cache: Cache, log: BuildLog
 ) -> Iterator[dict[str, str]]:
     """The environment in which the build finds the packages."""
-    if not (setup := build.setup):
+    if (setup := build.setup) and setup.is_optional:
+        setup = replace(setup, conda=tuple(package for package in setup.conda if not is_on_the_node(package)))
+    if not setup or not (setup.command or setup.conda):
         yield dict(env)
         return
     with contextlib.ExitStack() as stack:

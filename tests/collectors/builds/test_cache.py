@@ -188,3 +188,12 @@ def test_launches_are_sought_again_for_any_change_but_that_of_the_commits_id(rep
         return report.sites_read_as
 
     assert ([build(256), build(256), build(512)], searches) == ([["256"], ["256"], ["512"]], [256, 512])
+
+
+def test_a_link_that_leads_to_another_header_counts(project):
+    project.write({"second/n.h": "#include <m.h>", "a/m.h": "#define N 5", "b/m.h": "#define N 6"})
+    link = project.folder / "a-link-with-a-long-name"  # gcc opens a system header by its shortest path
+    for folder, status in (("a", 5), ("b", 6)):
+        link.unlink(missing_ok=True)
+        link.symlink_to(folder)
+        assert project.build(f"-isystem {link}") == (status, False)

@@ -123,6 +123,10 @@ def test_a_download_that_fails_or_does_not_match_its_checksum_installs_nothing(t
             "CMake Error at x.cmake:230 (message):\n  Could NOT find Boost (missing: x)",
             ["Boost", "libboost-devel"],
         ),
+        (
+            'CMake Error at x:1 (f):\n  so package "boost_x" is\n  considered to be NOT FOUND.',
+            ["another boost_x"],
+        ),
         ("ModuleNotFoundError: No module named 'torch'", ['pip = ["torch"]']),
         (
             "fatal: unable to access 'https://example.invalid/a.git/': x",

@@ -2,7 +2,7 @@
 // A compiler's own list of dependencies lacks the last kind, its tools, and all but one of nvcc's passes.
 //
 // A record is a letter, an absolute path and a NUL:
-//   X a program, R read, W written, E seen to exist, A seen to be absent.
+//   X a program, R read, W written, L resolved as a link, E seen to exist, A seen to be absent.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -98,3 +98,22 @@ FOPEN(fopen) FOPEN(fopen64)
 STAT(stat) STAT(stat64) OLD_STAT(__xstat) OLD_STAT(__xstat64) STAT_AT(fstatat) STAT_AT(fstatat64)
 LOOK(access, (const char* path, int how), (path, how), AT_FDCWD)
 HOOK(int, rename, (const char* from, const char* path), , (from, path), if (!result) note('W', AT_FDCWD, path))
+
+// gcc opens a system header by its real path, which would hide that a link on the way has changed.
+HOOK(char*, canonicalize_file_name, (const char* path), , (path),
+     if (!result || strcmp(result, path)) note_attempt('L', result != NULL, AT_FDCWD, path))
+
+// dlsym may find an old version of these, which takes no null buffer.
+char* hook_realpath(const char* path, char* buffer) __asm__("realpath");
+char* hook_realpath(const char* path, char* buffer) {
+  char* resolved = hook_canonicalize_file_name(path);
+  if (!buffer || !resolved) return resolved;
+  int fits = strlen(resolved) < PATH_MAX;
+  if (fits) strcpy(buffer, resolved);
+  free(resolved);
+  if (!fits) errno = ENAMETOOLONG;
+  return fits ? buffer : NULL;
+}
+
+char* hook_checked_realpath(const char* path, char* buffer, size_t size) __asm__("__realpath_chk");
+char* hook_checked_realpath(const char* path, char* buffer, size_t size) { return hook_realpath(path, buffer); }
