@@ -88,7 +88,7 @@ def _work(
             seconds = runner.limits.seconds  # advice and tuning build many times, each within its timeout
             if claim.task == "measure":
                 seconds = min(seconds, _allowed_seconds(build))
-            work = Work(claim.task, claim.build, claim.kernel)
+            work = Work(claim.task, claim.build, claim.kernel, wanted=claim.wanted)
             provisions = Provisions(cache_for(claim), build.image, {"BOUNDWATCH_NO_DOWNLOADS": "1"})
             try:
                 done = _prepare(claim, build, runner, folder, log, should_stop, provisions) or runner.run(

@@ -41,6 +41,7 @@ class Node:
             gpus=[self.runner.slot.gpu] if self.runner.slot.gpu else [],
             tools=self._tools,
             trouble=self.trouble,
+            can_explain=True,
             config_format=CONFIG_FORMAT,
             images=[name for name, _ in self.runner.container.images] if self.runner.container else [],
         )

@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from collectors.explain.model import Wanted
 from collectors.report import Gpu, Report, Tool
 from workers.protocol import Task
 
@@ -17,6 +18,7 @@ class Work(msgspec.Struct, tag=True):
     build: str
     kernel: str = ""
     only_prepares: bool = False  # fetch its toolkit and run its `setup`, which have the network
+    wanted: list[Wanted] = []
 
 
 class WorkDone(msgspec.Struct):

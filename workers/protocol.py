@@ -7,6 +7,7 @@ import msgspec
 import zstandard
 
 from collectors.errors import ConfigError
+from collectors.explain.model import Wanted
 from collectors.report import REPORT_FORMAT, Gpu, Report, Tool
 
 ATTEMPT_HEADER = "Boundwatch-Attempt"
@@ -23,7 +24,7 @@ OLDEST_PROTOCOL = 1  # such a worker says nothing of itself, and only measures
 PRESENCE_SECONDS = 20  # an idle worker makes itself heard at least this often
 LOG_TAIL_CHARACTERS = 32_000
 
-Task = Literal["measure", "advise", "tune"]
+Task = Literal["measure", "advise", "tune", "explain"]
 _FIGURES = attrgetter("wavefront", "registers", "shared_bytes", "stack_bytes", "launch_bound", "spill_bytes")
 _T = TypeVar("_T")
 
@@ -43,6 +44,7 @@ class ClaimRequest(msgspec.Struct):
     project_ids: list[int] | None = None  # those that its token is limited to; the site fills it in
     has_stopped: bool = False  # its last word, as it shuts down
     images: list[str] = []  # the names by which a build may ask for a container's image
+    can_explain: bool = False
 
     @property
     def can_tune(self) -> bool:
@@ -64,6 +66,7 @@ class Claim(msgspec.Struct):
     allow_network: bool = True
     project_id: int = 0
     is_clean: bool = False  # take nothing from the cache
+    wanted: list[Wanted] = []  # the kernels to explain
 
 
 class Heartbeat(msgspec.Struct):
@@ -71,9 +74,9 @@ class Heartbeat(msgspec.Struct):
 
 
 class Upload(msgspec.Struct):
-    report: Report  # for advice and tuning, it holds only the build's name and any error
+    report: Report  # for any task but measuring, it holds only the build's name and any error
     log: str
-    result: msgspec.Raw = msgspec.Raw(b"null")  # the advice or the tuning
+    result: msgspec.Raw = msgspec.Raw(b"null")  # the advice, the tuning or the explanations
 
 
 def encode_upload(upload: Upload) -> bytes:

@@ -30,7 +30,7 @@ def do_work(work: Work) -> WorkDone:
         if work.task == "measure":
             return WorkDone(collect(source, config, config.build(work.build), os.environ, BuildLog(echo)))
         try:
-            result = _advise_or_tune(work, source, config, echo)
+            result = _follow_up(work, source, config, echo)
         except BoundwatchError as error:
             return WorkDone(Report(build=work.build, error=str(error)))
         return WorkDone(Report(build=work.build), msgspec.Raw(msgspec.json.encode(result)))
@@ -44,13 +44,16 @@ def _prepare(source: Path, build: Build, log: BuildLog) -> Report:
         return Report(build=build.name, error=str(error))
 
 
-def _advise_or_tune(work: Work, source: Path, config: Config, echo: Callable[[bytes], None]) -> object:
+def _follow_up(work: Work, source: Path, config: Config, echo: Callable[[bytes], None]) -> object:
     from collectors.advice.advise import advise
+    from collectors.explain.explain import explain
     from collectors.tuning.tune import tune
 
     def progress(line: str) -> None:
         echo(f"{line}…\n".encode(errors="replace"))
 
+    if work.task == "explain":
+        return explain(source, config, work.build, work.wanted, progress=progress, echo=echo)
     if work.task == "advise":
         # Each trial is built where the commit was measured, so that the cache serves it.
         original = source.rename(Path(tempfile.mkdtemp(), source.name))

@@ -68,7 +68,8 @@ def missing_dependency(log: BuildLog) -> str | None:
         folder = "/".join(match[1].split("/")[-2:])
         return f"The build needs {folder}, which is empty. If it is a submodule, run `git submodule update --init`."
     if match := _UNSUITABLE.search(text):
-        return f"The build needs another {match[1]} than the one that CMake found. {' '.join(match[2].split())[:200]}".strip()
+        reason = " ".join(match[2].split())[:200]
+        return f"The build needs another {match[1]} than the one that CMake found. {reason}".strip()
     if match := _PACKAGE.search(text):
         name = next(filter(None, match.groups()))
         return f"The build needs the package {name}. {_how_to_supply(name)}"

@@ -1,7 +1,11 @@
+import os
+
 import msgspec
 import pytest
 
 from collectors.advice.model import Advice
+from collectors.explain.model import Wanted
+from collectors.explain.tools import ensure_nvdisasm
 from collectors.tuning.model import Tuning
 from workers.gpus import hold_gpu
 
@@ -14,6 +18,14 @@ def test_advice_is_worked_out_in_the_sandbox_and_uploaded(dashboard, do, nvcc):
     assert upload.report.error is None
     (advice,) = msgspec.json.decode(upload.result, type=list[Advice])
     assert advice.rule == "launch-bound" and "+__global__ void __launch_bounds__(256)" in advice.patch
+
+
+def test_a_kernel_is_explained_in_the_sandbox(dashboard, do, nvcc):
+    ensure_nvdisasm(os.environ)
+    files, wanted = {"k.cu": "__global__ void k(float* x) { *x = 1; }\n"}, [Wanted("k", "sm_90")]
+    upload = do(dashboard.add("nvcc -arch=sm_90 -cubin k.cu", files, task="explain", wanted=wanted)).upload
+    assert upload.report.error is None
+    assert b'"live_registers"' in bytes(upload.result)
 
 
 def test_what_cannot_be_tuned_is_uploaded_as_an_error(dashboard, do):
