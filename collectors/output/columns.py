@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from collectors.wording import printable, shorten
 
 _NAMESPACE = re.compile(r"(?:\(anonymous namespace\)|(?<![\w>:])\w+)::(?:\w+::)*")
-_LEAST_NAME_WIDTH, _MIN_NAME_WIDTH, _MAX_NAME_WIDTH = 12, 24, 100
+_LEAST_NAME_WIDTH, _USUAL_NAME_WIDTH, _MAX_NAME_WIDTH = 12, 32, 100
 
 
 def short_name(name: str, width: int) -> str:
@@ -55,9 +55,9 @@ def table(
     def room() -> int:
         return (width or 0) - sum(widths[number] + 2 for number in shown)
 
-    while width and room() < min(widths[0], _MIN_NAME_WIDTH) and (number := next(left_out, None)):
+    while width and room() < min(widths[0], _USUAL_NAME_WIDTH) and (number := next(left_out, None)):
         shown.remove(number)
-    widths[0] = min(widths[0], max(room(), _LEAST_NAME_WIDTH)) if width else widths[0]
+    widths[0] = min(widths[0], max(room(), _LEAST_NAME_WIDTH if spare else _USUAL_NAME_WIDTH)) if width else widths[0]
     is_numeric = [any(cell[:1].isdigit() for cell in column[1:]) for column in columns]
     for row in (header, *rows):
         cells = [(row[n].rjust if is_numeric[n] else row[n].ljust)(widths[n]) for n in shown]
