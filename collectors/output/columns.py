@@ -57,7 +57,9 @@ def table(
 
     while width and room() < min(widths[0], _USUAL_NAME_WIDTH) and (number := next(left_out, None)):
         shown.remove(number)
-    widths[0] = min(widths[0], max(room(), _LEAST_NAME_WIDTH if spare else _USUAL_NAME_WIDTH)) if width else widths[0]
+    widths[0] = (
+        min(widths[0], max(room(), _LEAST_NAME_WIDTH if spare else _USUAL_NAME_WIDTH)) if width else widths[0]
+    )
     is_numeric = [any(cell[:1].isdigit() for cell in column[1:]) for column in columns]
     for row in (header, *rows):
         cells = [(row[n].rjust if is_numeric[n] else row[n].ljust)(widths[n]) for n in shown]

@@ -4,6 +4,7 @@ from django.db import transaction
 
 from collectors.report import Report
 from dashboard.history.recording import record
+from dashboard.jobs.rebuilds import note_difference
 from dashboard.jobs.reuse import share_result
 from dashboard.models.history import Run
 from dashboard.models.jobs import Job
@@ -15,6 +16,7 @@ def ingest(job: Job, report: Report, log: str) -> Run | None:
     """None if the job is no longer in the state, and the attempt, in which the caller saw it."""
     if not _finish(job, log_tail=""):
         return None
+    note_difference(job, report)
     run = record(job, report, log)
     share_result(run)
     settle(job.commit.project)

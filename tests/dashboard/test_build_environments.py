@@ -3,7 +3,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from dashboard.fleet.presence import note_worker
-from dashboard.jobs.rebuilds import note_difference, plan_due_rebuilds
+from dashboard.history.storage import report_of
+from dashboard.jobs.rebuilds import plan_due_rebuilds
 from dashboard.models import Alert, Job, Run
 from dashboard.pipeline import claims
 from dashboard.pipeline.ingest import ingest
@@ -57,6 +58,6 @@ def test_a_scheduled_rebuild_starts_clean_and_reports_a_difference(team):
     Run.objects.update(created_at=timezone.now() - timedelta(hours=25))
     plan_due_rebuilds()
     claim, team.extra_registers = claims.claim(team.worker()), 2
-    note_difference(Job.objects.get(pk=claim.job), clean := team.report(sha))
+    run = ingest(Job.objects.get(pk=claim.job), team.report(sha), "")
     assert claim.is_clean
-    assert "in 1 kernel, such as k. The compilers are the same" in clean.notes[0]
+    assert "in 1 kernel, such as k. The compilers are the same" in report_of(run).notes[0]
