@@ -13,9 +13,10 @@ from dashboard.models.projects import Commit, Project
 def tags_by_commit(project: Project) -> dict[str, list[str]]:
     """Return the names by each commit's hash. Shared between callers, who must not change it."""
     folder = project.mirror.folder
+    fetched = folder / "FETCH_HEAD"  # every fetch writes it, and a mirror that was just restored has none
     try:
-        # Every fetch writes that file. No page waits for a fetch on account of its tags.
-        return _tags(folder, (folder / "FETCH_HEAD").stat().st_mtime_ns)
+        # No page waits for a fetch on account of its tags.
+        return _tags(folder, fetched.stat().st_mtime_ns if fetched.exists() else 0)
     except (GitError, OSError):  # this host has not fetched yet
         return {}
 

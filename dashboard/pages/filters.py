@@ -1,6 +1,5 @@
 """Template filters and tags."""
 
-import secrets
 from collections.abc import Iterable
 from functools import lru_cache
 from operator import attrgetter
@@ -130,7 +129,7 @@ def patch_url(patch: Patch) -> str:
 @register.simple_tag
 def once() -> SafeString:
     """For a form that must not be acted on twice."""
-    return format_html('<input type="hidden" name="{}" value="{}">', repeats.FIELD, secrets.token_hex(12))
+    return format_html('<input type="hidden" name="{}" value="1">', repeats.FIELD)
 
 
 @register.simple_tag(takes_context=True)

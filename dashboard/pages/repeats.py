@@ -14,7 +14,8 @@ from django.utils.crypto import salted_hmac
 from dashboard.base.locks import exclusive
 from dashboard.models.accounts import Submission
 
-FIELD = "once"  # a random value, which each form gets when its page is made
+# It marks a form of ours. Django masks the CSRF token anew for each page, which tells a repeat from a new form.
+FIELD = "once"
 _REMEMBERED = timedelta(days=1)
 
 

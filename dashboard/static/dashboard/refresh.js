@@ -3,8 +3,8 @@
 
 (() => {
   const main = () => document.querySelector("main");
-  // The tokens in a form differ with each request.
-  const content = (element) => element.innerHTML.replace(/name="(csrfmiddlewaretoken|once)" value="\w+"/g, "");
+  // The token in a form differs with each request.
+  const content = (element) => element.innerHTML.replace(/name="csrfmiddlewaretoken" value="\w+"/g, "");
   let shown = content(main());
 
   // Nobody loses what they typed or selected, and an approval's commit never changes under the pointer.
