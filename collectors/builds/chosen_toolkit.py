@@ -13,7 +13,7 @@ from collectors.builds.installations import installed, installed_names
 from collectors.builds.libraries import LIBRARIES, included_libraries
 from collectors.builds.log import BuildLog
 from collectors.builds.toolchain import find_tool
-from collectors.builds.toolkit import find_cuda_tool, with_compilers
+from collectors.builds.toolkit import nvcc_folder, with_compilers
 from collectors.config.model import FITTING_CUDA, Build
 from collectors.errors import ToolError
 
@@ -78,9 +78,9 @@ def in_front(env: Mapping[str, str], name: str, *folders: Path) -> str:
 class _Own:
     def __init__(self, env: Mapping[str, str]) -> None:
         nvcc = find_tool("nvcc", env)
-        ptxas = find_cuda_tool("ptxas", env) if nvcc else None
+        programs = nvcc_folder(env) if nvcc else None
         self.version = nvcc.version if nvcc and nvcc.version[0].isdigit() else ""
-        self.home = ptxas.resolve().parents[1] if ptxas else None
+        self.home = programs.parent if programs else None
         self._includes = [
             Path("/usr/include"),
             *map(Path, filter(None, env.get("CPATH", "").split(os.pathsep))),

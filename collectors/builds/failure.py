@@ -32,6 +32,10 @@ _CAUSES = {
         'The build asks for the "native" architecture, which hipcc cannot find on this node. '
         "Name one, as in --offload-arch=gfx90a."
     ),
+    r"error: unknown file type '\.cu'": (
+        "setuptools cannot compile a .cu file by itself. setup.py needs "
+        'cmdclass={{"build_ext": BuildExtension}}, from torch.utils.cpp_extension.'
+    ),
     r"OSError: CUDA_HOME environment variable is not set": (
         "PyTorch finds no CUDA toolkit. Install a PyTorch that was built for CUDA, not the CPU, and set CUDA_HOME."
     ),

@@ -10,7 +10,7 @@ from collectors.builds.failure import why_it_failed
 from collectors.builds.host_dumps import REFUSAL, with_host_dumps
 from collectors.builds.log import BuildLog
 from collectors.builds.sources import sources_command
-from collectors.builds.toolkit import find_cuda_tool
+from collectors.builds.toolkit import nvcc_folder
 from collectors.config.model import Build
 from collectors.errors import ConfigError
 from collectors.processes import run_tree
@@ -83,9 +83,9 @@ def run_build(
 
 def _other_nvcc(compilers: Compilers, env: Mapping[str, str]) -> Path | None:
     """One that the build has run, and that is not the one on PATH."""
-    ptxas = find_cuda_tool("ptxas", env)
-    used = (Path(path) for path in reversed(compilers.told("nvcc")))
-    return next((path for path in used if not ptxas or path.parent != ptxas.resolve().parent), None)
+    used = [Path(path) for path in reversed(compilers.told("nvcc"))]
+    usual = nvcc_folder(env) if used else None
+    return next((path for path in used if path.parent != usual), None)
 
 
 def _instrumented(env: Mapping[str, str], nvcc: Tool | None, with_lines: bool) -> dict[str, str]:

@@ -42,17 +42,23 @@ def with_compilers(env: Mapping[str, str]) -> dict[str, str]:
     return {**env, "PATH": os.pathsep.join(dict.fromkeys(folders))}
 
 
+def nvcc_folder(env: Mapping[str, str]) -> Path | None:
+    """Where nvcc really lies, as it says itself: the one on PATH may be a script that runs it."""
+    if not (nvcc := find_nvcc(env)):
+        return None
+    dry_run = [str(nvcc), "--dryrun", "-x", "cu", "-E", os.devnull]
+    plan = subprocess.run(dry_run, env=env, capture_output=True, text=True, errors="replace").stderr
+    here = (line.partition("=")[2] for line in plan.splitlines() if line.startswith("#$ _HERE_="))
+    return Path(next(here, nvcc.resolve().parent), "nvcc").resolve().parent
+
+
 def find_cuda_tool(name: str, env: Mapping[str, str]) -> Path | None:
     """A program of the same toolkit as nvcc, which may itself be a link or a wrapper script."""
     folders = [env.get("PATH", os.defpath)]
     if nvcc := find_nvcc(env):
         folders.insert(0, str(nvcc.resolve().parent))
         if not (nvcc.resolve().parent / name).exists():
-            dry_run = [str(nvcc), "--dryrun", "-x", "cu", "-E", os.devnull]
-            plan = subprocess.run(dry_run, env=env, capture_output=True, text=True, errors="replace").stderr
-            folders[:0] = [
-                line.partition("=")[2] for line in plan.splitlines() if line.startswith("#$ _HERE_=")
-            ]
+            folders[:0] = map(str, filter(None, [nvcc_folder(env)]))
     found = shutil.which(name, path=os.pathsep.join(folders))
     return Path(found) if found else None
 

@@ -37,6 +37,14 @@ def test_a_large_library_behind_a_switch_is_not_fetched(tmp_path):
     assert included_libraries(tmp_path) == ["cublas", "curand", "nccl"]
 
 
+def test_the_nodes_toolkit_is_found_behind_a_script(tmp_path, nvcc):
+    (tmp_path / "nvcc").write_text(f'#!/bin/sh\nexec {nvcc} "$@"\n')
+    (tmp_path / "nvcc").chmod(0o755)
+    env = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    with prepared(Build("default", cuda="auto"), tmp_path, env, BuildLog()) as own:
+        assert Path(own["CUDA_HOME"], "bin/nvcc.profile").exists()
+
+
 def test_a_list_of_toolkits_gives_a_build_for_each_side_by_side(repo, nvcc, channel, own_cache):
     channel.add_toolkit("12.9", tools.cuda12())
     own = re.search(r"release (\d+\.\d+)", tools.run(nvcc, "--version"))[1]
@@ -127,6 +135,7 @@ def test_a_download_that_fails_or_does_not_match_its_checksum_installs_nothing(t
             'CMake Error at x:1 (f):\n  so package "boost_x" is\n  considered to be NOT FOUND.',
             ["another boost_x"],
         ),
+        ("error: unknown file type '.cu' (from 'k.cu')", ['{"build_ext": BuildExtension}']),
         ("ModuleNotFoundError: No module named 'torch'", ['pip = ["torch"]']),
         (
             "fatal: unable to access 'https://example.invalid/a.git/': x",

@@ -33,6 +33,13 @@ def test_a_dropped_architecture_is_blamed_on_the_toolkit(repo, cuda13):
         repo, {"Makefile": makefile, "k.cu": KERNEL, "boundwatch.toml": '[[build]]\ncommand = "make"'}
     )["errors"]
     assert re.match(r'CUDA 13\.\d+ is too new for this project: it asks for sm_70.* cuda = "12.9"', error)
+    assert "its own nvcc" not in error
+
+
+def test_a_makefile_that_names_its_own_toolkit_is_told_so(repo, cuda13):
+    config = f'[[build]]\ncommand = "{tools.cuda12()}/nvcc -arch=sm_110 -c k.cu"'
+    (error,) = checked(repo, {"boundwatch.toml": config, "k.cu": KERNEL})["errors"]
+    assert re.match(r"CUDA 12\.\d+ is too old.* names its own nvcc, /", error)
 
 
 @pytest.mark.parametrize(
