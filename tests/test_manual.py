@@ -85,12 +85,13 @@ def test_every_rule_has_its_page_and_the_index_leads_to_it():
 
 
 @pytest.mark.parametrize("name", RULES)
-def test_a_rules_page_gives_its_severity_cause_message_and_fixes(name):
+def test_a_rules_page_gives_its_severity_then_a_message_and_its_fixes(name):
     page, rule = DOCS / "rules" / f"{name}.md", RULES[name]
-    lead = page.read_text().split("\n\n")[1]
+    _, lead, example, *_ = page.read_text().split("\n\n")
     assert lead.startswith({"fail": "Fails.", "warn": "Warns."}[rule.severity])
     assert ("`ceiling`" in lead) == bool(rule.figure)
-    assert anchors(page) == [name, "cause", "message", "fixes"]
+    assert example.startswith("```text")
+    assert anchors(page) == [name, "fixes"]
 
 
 @pytest.mark.parametrize("name", COMMANDS)
