@@ -62,7 +62,7 @@ def with_kept_sites(
     find()
     notes = report.notes[earlier:]
     # A lack of memory or of a tool may pass.
-    if report.sites_read_as is not None and not any("memory" in note for note in notes):
+    if report.sites_read_as is not None and not any("memory ran out" in note for note in notes):
         keep(
             cache,
             inputs,
