@@ -15,8 +15,9 @@ from collectors.detect.files import folder_files
 from collectors.errors import ConfigError
 
 _MAX_ATTEMPTS = 8
-_GENERATED = ("build.make", "flags.make", "build.ninja")
-_GPU_COMMAND = re.compile(rb"nvcc|hipcc|-x (?:cu|cuda|hip)\b|--offload-arch|_generated_\S+\.o\b")
+_GENERATED = ("build.make", "flags.make", "build.ninja", "CMakeFiles/rules.ninja")
+# An external project's commands cannot be seen before it is built, so its stamps count too.
+_GPU_COMMAND = re.compile(rb"nvcc|hipcc|-x (?:cu|cuda|hip)\b|--offload-arch|_generated_\S+\.o\b|-stamp/")
 _BUILD_FOLDER = re.compile(r"\s*cmake\s[^;&|\n]*?-B\s*([\w.][\w./-]*)(?!\S)")
 
 
@@ -44,12 +45,16 @@ class Configurer:
             return shell(self._command, self._log.write)
         waiting: list[Options] = [self.added]
         attempts: list[_Attempt] = []
+        cache = binary / "CMakeCache.txt"
+        users_own = cache.read_bytes() if cache.is_file() else None  # in a tree that is built in place
         while waiting and len(attempts) < _MAX_ATTEMPTS:
             options, output = waiting.pop(0), bytearray()
             if attempts:
                 self._log.say(f"Configuring again, with {_words(options)}")
                 shutil.rmtree(binary / "CMakeFiles", ignore_errors=True)
-                (binary / "CMakeCache.txt").unlink(missing_ok=True)
+                cache.unlink(missing_ok=True)
+                if users_own:
+                    cache.write_bytes(users_own)
             status = shell(f"{self._command} {_words(options)}", output.extend)
             if status is None or (status == 0 and _holds_gpu_code(binary)):
                 self._log.write(bytes(output))

@@ -65,7 +65,9 @@ def test_what_no_option_mends_is_named(repo, cmake, script, cause):
     ],
 )
 def test_a_project_is_built_for_the_architectures_that_its_config_names(cmake, tmp_path, form, built):
-    assert architectures(check(shutil.copytree(FORMS / form, tmp_path / form))) == built
+    tools.program("ninja", "Debian's ninja-build")
+    folder = shutil.copytree(FORMS / form, tmp_path / form)
+    assert architectures(check(folder, env={"CMAKE_GENERATOR": "Ninja"})) == built
 
 
 @pytest.mark.parametrize(
