@@ -80,6 +80,10 @@ def why_it_waits(job: Job, workers: Sequence[ClaimRequest]) -> str:
             f"It is a fork's code, and no worker of {queue} has a sandbox.",
         ),
         (lambda it: job.task != Job.Task.TUNE or it.can_tune, f"No worker of {queue} has an NVIDIA GPU."),
+        (
+            lambda it: job.task != Job.Task.EXPLAIN or it.can_explain,
+            f"The workers of {queue} are too old for it.",
+        ),
         (lambda it: not it.trouble, f"The workers of {queue} are in trouble, and take no jobs."),
         (
             lambda it: job.wants_tools in ("", tools_digest(it)),

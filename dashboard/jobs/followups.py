@@ -17,6 +17,7 @@ from dashboard.models.alerts import Alert
 from dashboard.models.history import Run
 from dashboard.models.jobs import Job
 from dashboard.models.projects import Commit, Project
+from workers.protocol import ClaimRequest
 
 # A worker is given one commit, so it cannot see a finding that takes a base.
 ADVISABLE = tuple(rule for rule in (*BOUND_RULES, "shared-memory") if rule not in NEED_A_BASE)
@@ -24,21 +25,28 @@ ADVISABLE = tuple(rule for rule in (*BOUND_RULES, "shared-memory") if rule not i
 
 def offer_advice(run: Run, rules: Iterable[str]) -> Job | None:
     """Unasked, so only once, and only if a worker is there to work it out."""
-    if not set(rules) & set(ADVISABLE) or run.commit.project.builder == Project.Builder.CI:
+    if not set(rules) & set(ADVISABLE):
         return None
     if job := latest_job(run.commit, run.build, Job.Task.ADVISE):
         return job
-    workers = [
-        it for it in present_workers() if it.project_ids is None or run.commit.project_id in it.project_ids
+    return follow(run, Job.Task.ADVISE) if workers_for(run) else None
+
+
+def workers_for(run: Run) -> list[ClaimRequest]:
+    """Those that are there now, and could take a job that follows the run."""
+    project = run.commit.project
+    return [
+        worker
+        for worker in (present_workers() if project.builder != Project.Builder.CI else [])
+        if run.job.queue in worker.queues and worker.protocol >= 2
+        if worker.project_ids is None or project.pk in worker.project_ids
     ]
-    is_served = any(run.job.queue in it.queues and it.protocol >= 2 for it in workers)
-    return _follow(run, Job.Task.ADVISE) if is_served else None
 
 
 def ask_for_advice(run: Run) -> Job:
     run.commit.project.needs_workers()
     job = latest_job(run.commit, run.build, Job.Task.ADVISE)
-    return job if job and job.state in Job.UNFINISHED else _follow(run, Job.Task.ADVISE)
+    return job if job and job.state in Job.UNFINISHED else follow(run, Job.Task.ADVISE)
 
 
 def ask_for_tuning(run: Run, key: str) -> Job:
@@ -48,7 +56,7 @@ def ask_for_tuning(run: Run, key: str) -> Job:
     if (points := table_of(run).get(key)) and not any(it.arch.startswith("sm_") for it in points.values()):
         raise ConfigError("This kernel is for AMD, whose kernels are not timed.")
     job = latest_job(run.commit, run.build, Job.Task.TUNE, key)
-    return job if job and job.state in Job.UNFINISHED else _follow(run, Job.Task.TUNE, key)
+    return job if job and job.state in Job.UNFINISHED else follow(run, Job.Task.TUNE, key)
 
 
 def latest_job(commit: Commit, build: str, task: Job.Task, key: str = "") -> Job | None:
@@ -95,16 +103,18 @@ def alert_advice(alert: Alert) -> tuple[Job | None, Advice | None]:
     return job, advice_for(advice_of(job), alert.rule, alert.subject)
 
 
-def _follow(run: Run, task: Job.Task, key: str = "") -> Job:
+def follow(run: Run, task: Job.Task, key: str = "", like: Run | None = None) -> Job:
+    """Queue a job for the run's commit and build. With `like`, it has that run's batch and compilers."""
+    like = like or run
     return run.commit.jobs.create(
         task=task,
         kernel=key,
-        batch_id=run.job.batch_id,
+        batch_id=like.job.batch_id,
         build=run.build,
         config_id=run.job.config_id,
         queue=run.job.queue,
         priority=Job.LATER_PRIORITY,
         is_trusted=run.job.is_trusted,
-        wants_tools=run.job.worker_tools if task == Job.Task.ADVISE else "",
+        wants_tools=like.job.worker_tools if task != Job.Task.TUNE else "",
         protocol=2,
     )

@@ -13,6 +13,7 @@ from dashboard.alerts.groups import Group, topics_of
 from dashboard.alerts.relapses import earlier_alert
 from dashboard.alerts.sharing import branch_names, follows_several, still_failing_on
 from dashboard.history.gaps import gap_between
+from dashboard.jobs.explanations import alert_explanation
 from dashboard.models.alerts import Alert
 from dashboard.models.history import Run
 from dashboard.models.jobs import Batch, Job
@@ -35,6 +36,8 @@ class Item(msgspec.Struct, kw_only=True):
     authors: list[str] = []  # addresses
     advice_job: int | None = None
     advice: str = ""
+    explanation: int | None = None
+    why: str = ""
 
 
 class Notice(msgspec.Struct, kw_only=True):
@@ -157,6 +160,7 @@ def _failing(group: Group, is_backfill: bool, advice_jobs: dict[tuple[int, str],
     item = _item(group, facts)
     item.authors = _authors(group) if not is_backfill else []
     item.advice_job = advice_jobs.get((lead.last_commit_id, lead.build))
+    item.explanation = explanation.pk if (explanation := alert_explanation(lead)) else None
     return item
 
 

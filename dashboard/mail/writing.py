@@ -10,6 +10,7 @@ from collectors.wording import plural
 from dashboard.jobs.followups import advice_for, advice_of
 from dashboard.mail.notice import Item, Notice, listing, one_line
 from dashboard.mail.readers import Level, readers, unsubscribe_url
+from dashboard.models.explanations import KernelExplanation
 from dashboard.models.jobs import Job
 from dashboard.models.mail import Mail
 from dashboard.models.projects import Project
@@ -45,7 +46,7 @@ def send_notice(project: Project, notice: Notice) -> None:
 
 
 def release_held(project: Project, before: Notice | None = None) -> None:
-    """Mail waits a little for its advice, but not once there is later news of its alerts."""
+    """Mail waits a little for its advice and its explanations, but not once there is later news of its alerts."""
     held = project.mail.filter(state=Mail.State.QUEUED, tries=0, held_notice__isnull=False)
     for mail in held:
         notice = msgspec.convert(mail.held_notice, Notice)
@@ -66,7 +67,13 @@ def _is_wanted(warning: Item, level: str) -> bool:
 
 
 def _awaits_advice(notice: Notice) -> bool:
-    return Job.objects.unfinished().filter(pk__in=_advice_jobs(notice)).exists()
+    is_explaining = any(explanation.is_pending for explanation in _explanations(notice).values())
+    return is_explaining or Job.objects.unfinished().filter(pk__in=_advice_jobs(notice)).exists()
+
+
+def _explanations(notice: Notice) -> dict[int, KernelExplanation]:
+    ids = [item.explanation for item in notice.failing if item.explanation]
+    return KernelExplanation.objects.defer("packed_listing").in_bulk(ids)
 
 
 def _advice_jobs(notice: Notice) -> list[int]:
@@ -74,10 +81,11 @@ def _advice_jobs(notice: Notice) -> list[int]:
 
 
 def _write(mail: Mail, notice: Notice) -> None:
-    jobs = Job.objects.in_bulk(_advice_jobs(notice))
+    jobs, explanations = Job.objects.in_bulk(_advice_jobs(notice)), _explanations(notice)
     for item in notice.failing:
         found = advice_for(advice_of(jobs.get(item.advice_job)), item.rule, item.subject)
         item.advice = found.summary if found else ""
+        item.why = explanations[item.explanation].sentence if item.explanation in explanations else ""
     context = {
         "project": mail.project,
         "notice": notice,

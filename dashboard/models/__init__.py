@@ -2,6 +2,7 @@
 
 from dashboard.models.accounts import Identity, Member, SignInAttempt, Submission, Token
 from dashboard.models.alerts import Alert, AlertEvent
+from dashboard.models.explanations import KernelExplanation
 from dashboard.models.fleet import Worker
 from dashboard.models.forges import Forge, ForgeWrite
 from dashboard.models.history import Blob, Change, Run
@@ -14,6 +15,7 @@ from dashboard.models.pulls import Pull
 
 __all__ = [
     "Alert", "AlertEvent", "Batch", "Blob", "Branch", "Change", "Commit", "Delivery", "Forge", "ForgeWrite",
-    "Hook", "Identity", "Job", "Mail", "Mark", "Member", "MetricTotal", "Project", "Pull", "Run",
-    "SignInAttempt", "StoredReport", "Submission", "Subscription", "Token", "Unsubscription", "Worker",
+    "Hook", "Identity", "Job", "KernelExplanation", "Mail", "Mark", "Member", "MetricTotal", "Project",
+    "Pull", "Run", "SignInAttempt", "StoredReport", "Submission", "Subscription", "Token", "Unsubscription",
+    "Worker",
 ]  # fmt: skip

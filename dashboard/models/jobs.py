@@ -71,9 +71,10 @@ class Job(models.Model):
         CONTROL = "control"  # an older commit with a newer one's toolchain
         ADVISE = "advise"
         TUNE = "tune"
+        EXPLAIN = "explain"
 
     UNFINISHED = (State.QUEUED, State.RUNNING, State.AWAITED)
-    LATER_TASKS = (Task.ADVISE, Task.TUNE)  # they give a result, and no run
+    LATER_TASKS = (Task.ADVISE, Task.TUNE, Task.EXPLAIN)  # they give a result, and no run
     LATER_PRIORITY = 5
 
     commit = models.ForeignKey(Commit, models.CASCADE, related_name="jobs")

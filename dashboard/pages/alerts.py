@@ -11,6 +11,7 @@ from dashboard.alerts.relapses import earlier_alert, relapse_of
 from dashboard.alerts.sharing import on_other_branches, still_fails
 from dashboard.connections.links import commit_link
 from dashboard.history.gaps import gap_between
+from dashboard.jobs.explanations import alert_explanation
 from dashboard.jobs.followups import ADVISABLE, alert_advice
 from dashboard.jobs.patches import patch_for
 from dashboard.models.alerts import AlertEvent
@@ -94,6 +95,7 @@ def alert(visit: ProjectVisit, alert_id: str) -> HttpResponse:
         gap=gap_between(lead.last_good_commit, lead.first_commit),
         earlier=earlier_alert(lead),
         relapse=relapse_of(lead),
+        explanation=alert_explanation(lead),
         advice=advice,
         advice_job=job,
         patch=patch_for(tip or lead.last_commit, job, advice.patch if advice else None),

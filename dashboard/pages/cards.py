@@ -15,9 +15,11 @@ from collectors.rules.findings import Finding
 from dashboard.alerts.sharing import still_fails
 from dashboard.history.blame import blame
 from dashboard.history.gaps import Gap, gap_between
+from dashboard.jobs.explanations import EXPLAINABLE, alert_explanation, explanations_of
 from dashboard.jobs.followups import ADVISABLE, advice_for, advice_of, alert_advice, latest_job
 from dashboard.jobs.patches import Patch, patch_for
 from dashboard.models.alerts import Alert
+from dashboard.models.explanations import KernelExplanation
 from dashboard.models.history import Run
 from dashboard.models.jobs import Job
 from dashboard.models.projects import Branch
@@ -41,6 +43,7 @@ class Card:
     gap: Gap | None = None  # before its alert's first commit
 
     patch: Patch | None = None
+    explanation: KernelExplanation | None = None
 
     @cached_property
     def labels(self) -> dict[str, str]:
@@ -76,9 +79,10 @@ def cards_of(findings: Sequence[Finding], run: Run | None = None, shifts: Sequen
     if not run or not cards:
         return cards
     job = latest_job(run.commit, run.build, Job.Task.ADVISE)
-    advice = advice_of(job)
+    advice, explanations = advice_of(job), explanations_of(run.pk)
     for card, ((position, first), *_) in zip(cards[:MAX_CARDS], groups.values(), strict=False):
         card.advice, card.advice_job = advice_for(advice, first.rule, first.subject), job
+        card.explanation = explanations.get(first.key or "") if first.rule in EXPLAINABLE else None
         card.patch = patch_for(run.commit, job, card.advice.patch if card.advice else None)
         if (
             position < len(shifts)
@@ -113,6 +117,7 @@ def add_history(cards: list[Card], run: Run, preferred: Branch | None = None) ->
             card.gap = gap_between(card.alert.last_good_commit, card.alert.first_commit)
         if card.alert:
             _add_alerts_fix(card, card.alert, run)
+            card.explanation = alert_explanation(card.alert) or card.explanation
 
 
 def _add_alerts_fix(card: Card, alert: Alert, run: Run) -> None:

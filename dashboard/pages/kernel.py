@@ -17,6 +17,7 @@ from dashboard.history.search import KernelRow
 from dashboard.history.storage import build_of
 from dashboard.history.tables import table_of
 from dashboard.history.timeline import DEFAULT_REACH, MAX_SAMPLES_EACH_WAY, Sample, timeline, with_gaps
+from dashboard.jobs.explanations import explanations_of
 from dashboard.jobs.followups import ask_for_tuning, latest_tuning, tuning_of
 from dashboard.jobs.patches import patch_for
 from dashboard.models.history import Change, key_digest
@@ -85,6 +86,7 @@ def kernel(visit: ProjectVisit, digest: str) -> HttpResponse:
         further=min(5 * reach, MAX_SAMPLES_EACH_WAY)
         if reach < min(len(samples), MAX_SAMPLES_EACH_WAY)
         else None,
+        explanation=explanations_of(run.pk).get(key),
         tuning_job=job,
         jobs=[it for it in live_jobs(job.commit) if it[0]["id"] == job.pk] if job else [],
         has_run=bool(build_of(run).run),

@@ -11,7 +11,9 @@ from dashboard.pages.guards import ProjectVisit, project_page
 
 @project_page()
 def download(visit: ProjectVisit, proof_id: str, position: str) -> HttpResponse:
-    job = get_object_or_404(Job, commit__project=visit.project, task__in=Job.LATER_TASKS, pk=proof_id)
+    job = get_object_or_404(
+        Job, commit__project=visit.project, task__in=(Job.Task.ADVISE, Job.Task.TUNE), pk=proof_id
+    )
     if not 1 <= int(position) <= len(patches := patches_of(job)):
         raise Http404
     name = f"{visit.project}-{job.commit}-{int(position)}.patch"

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from collectors.grouping import group_by
 from dashboard.alerts.groups import groups_of, with_commits
 from dashboard.alerts.sharing import on_other_branches, still_fails
+from dashboard.history.bases import complete_run
 from dashboard.hooks.events import alerts_changed
+from dashboard.jobs.explanations import offer_explanations
 from dashboard.jobs.followups import offer_advice
 from dashboard.mail.notice import notice_of
 from dashboard.mail.writing import send_notice
@@ -78,6 +80,7 @@ def _tell(project: Project, batch: Batch | None, news: _News) -> None:
         run = commit.runs.filter(build=build, is_current=True).first()
         if job := run and offer_advice(run, [alert.rule for alert in alerts]):
             advice_jobs[commit.pk, build] = job.pk
+    _explain(news.failing)
     news.failing = _not_yet_told(news.failing)
     endings = group_by(news.fixed, lambda alert: (alert.ending, alert.fix_commit_id))
     failing, fixed = groups_of(news.failing), [group for own in endings.values() for group in groups_of(own)]
@@ -91,6 +94,16 @@ def _tell(project: Project, batch: Batch | None, news: _News) -> None:
     Alert.objects.bulk_update(news.fixed, ["is_fix_announced"], batch_size=200)
     alerts_changed(project, AlertEvent.Kind.OPENED, failing)
     alerts_changed(project, AlertEvent.Kind.RESOLVED, fixed)
+
+
+def _explain(alerts: list[Alert]) -> None:
+    """One kernel of each group, at the commit with which it began to fail."""
+    leads = [group.lead for group in groups_of([alert for alert in alerts if alert.cause != "toolchain"])]
+    for (commit, build), own in group_by(
+        leads, lambda lead: (lead.first_commit, lead.build_at_first)
+    ).items():
+        if run := complete_run(commit, build):
+            offer_explanations(run, run.base, [(lead.rule, lead.first_subject, lead.device) for lead in own])
 
 
 def _not_yet_told(alerts: list[Alert]) -> list[Alert]:

@@ -12,6 +12,7 @@ from django.utils import timezone
 from collectors.report import Report
 from dashboard.fleet.abilities import can_build, is_better_left
 from dashboard.fleet.presence import tools_digest
+from dashboard.jobs.explanations import wanted_by
 from dashboard.jobs.logs import log_job
 from dashboard.jobs.planning import UPLOAD_DEADLINE
 from dashboard.models.fleet import Worker
@@ -22,7 +23,7 @@ from workers.protocol import Claim, ClaimRequest, Task
 
 MAX_FAULTS = 3
 
-_TASKS: dict[str, Task] = {Job.Task.ADVISE: "advise", Job.Task.TUNE: "tune"}
+_TASKS: dict[str, Task] = {Job.Task.ADVISE: "advise", Job.Task.TUNE: "tune", Job.Task.EXPLAIN: "explain"}
 _PATIENCE = timedelta(seconds=3)  # an idle worker would have taken it by then
 _CANDIDATES = 32
 
@@ -61,6 +62,7 @@ def suited_to(request: ClaimRequest) -> Q:
     )
     suits &= Q() if request.project_ids is None else Q(batch__project__in=request.project_ids)
     suits &= Q() if request.sandbox else Q(is_trusted=True)
+    suits &= Q() if request.can_explain else ~Q(task=Job.Task.EXPLAIN)
     return suits if request.can_tune else suits & ~Q(task=Job.Task.TUNE)
 
 
@@ -115,10 +117,10 @@ def release_held_by(worker: str, fault: str | None) -> None:
 
 
 def preempt_advice() -> None:
-    """Advice never delays a status: its worker is taken back for a job that has had to wait."""
+    """Advice and explanations never delay a status: their worker is taken back for a job that has had to wait."""
     urgent = Job.objects.filter(state=Job.State.QUEUED, priority__gt=Job.LATER_PRIORITY)
     urgent = urgent.filter(created_at__lt=timezone.now() - _PATIENCE)
-    for job in Job.objects.leased().filter(task=Job.Task.ADVISE):
+    for job in Job.objects.leased().filter(task__in=(Job.Task.ADVISE, Job.Task.EXPLAIN)):
         worker = Worker.objects.filter(name=job.worker).first()
         if worker and urgent.filter(suited_to(worker.said)).exists():
             release(job, None)
@@ -175,6 +177,7 @@ def _claim_of(job: Job, attempt: str) -> Claim:
         is_trusted=job.is_trusted,
         allow_network=project.allow_network,
         project_id=project.pk,
+        wanted=wanted_by(job) if job.task == Job.Task.EXPLAIN else [],
         is_clean=job.task == Job.Task.REBUILD or (job.task == Job.Task.MEASURE and _has_run(job)),
     )
 

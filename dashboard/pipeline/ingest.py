@@ -4,6 +4,7 @@ from django.db import transaction
 
 from collectors.report import Report
 from dashboard.history.recording import record
+from dashboard.jobs.explanations import conclude
 from dashboard.jobs.rebuilds import note_difference
 from dashboard.jobs.reuse import share_result
 from dashboard.models.history import Run
@@ -25,9 +26,11 @@ def ingest(job: Job, report: Report, log: str) -> Run | None:
 
 @transaction.atomic
 def end_job(job: Job, result: object = None, error: str = "", log: str = "") -> bool:
-    """For a job that gives no run: advice, tuning, or a second build that came to nothing."""
+    """For a job that gives no run: advice, tuning, an explanation, or a second build that came to nothing."""
     if not _finish(job, result=result, error=error, log_tail=log):
         return False
+    if job.task == Job.Task.EXPLAIN:
+        conclude(job)
     job.commit.project.commits.filter(pk=job.commit_id).update(is_unsettled=True)
     settle(job.commit.project)
     return True

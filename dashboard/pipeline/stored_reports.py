@@ -12,10 +12,12 @@ from django.utils import timezone
 
 from collectors.advice.model import Advice
 from collectors.errors import GitError
+from collectors.explain.model import Explained
 from collectors.report import Report
 from collectors.tuning.model import Tuning
 from dashboard.base.logs import described
 from dashboard.base.timings import INGEST_SECONDS
+from dashboard.jobs.explanations import check_size
 from dashboard.jobs.logs import log_job
 from dashboard.models.jobs import Job, StoredReport
 from dashboard.outbox.sending import DATABASE_OUTAGES, pause_seconds
@@ -24,7 +26,11 @@ from workers.protocol import LOG_TAIL_CHARACTERS, Upload, decode_upload
 
 MAX_TRIES = 6
 
-_RESULTS: dict[str, type] = {Job.Task.ADVISE: list[Advice], Job.Task.TUNE: Tuning}
+_RESULTS: dict[str, type] = {
+    Job.Task.ADVISE: list[Advice],
+    Job.Task.TUNE: Tuning,
+    Job.Task.EXPLAIN: Explained,
+}
 
 
 def store_upload(job: Job, body: bytes) -> bool:
@@ -92,4 +98,7 @@ def _ingest(stored: StoredReport) -> None:
 def _result_of(job: Job, upload: Upload) -> object:
     if job.task not in _RESULTS or upload.report.error:
         return None
-    return msgspec.to_builtins(msgspec.json.decode(upload.result, type=_RESULTS[job.task]))
+    result: object = msgspec.json.decode(upload.result, type=_RESULTS[job.task])
+    if isinstance(result, Explained):
+        check_size(result)
+    return msgspec.to_builtins(result)

@@ -13,7 +13,9 @@ from collectors.rules.findings import Finding
 from collectors.rules.tally import has_no_verdict
 from collectors.wording import plural, shorten, with_commas
 from dashboard.connections.links import source_link
+from dashboard.history.bases import complete_run
 from dashboard.history.unjudged import unjudged_in
+from dashboard.jobs.explanations import EXPLAINABLE, explanations_of
 from dashboard.jobs.followups import advice_for, advice_of, latest_job
 from dashboard.models.history import Run
 from dashboard.models.jobs import Job
@@ -127,6 +129,9 @@ def _section(pull: Pull, group: list[_Row]) -> Iterator[str]:
             yield f"| {code(shorten(labels[finding.subject], 400))} | {' | '.join(cells)} |"
     if len(group) > _MAX_ROWS:
         yield f"\nAnd {len(group) - _MAX_ROWS:,} more like these."
+    run = complete_run(pull.head, first.build or "") if first.rule in EXPLAINABLE else None
+    if run and (why := explanations_of(run.pk).get(first.key or "")) and why.sentence:
+        yield f"\n**Why:** {escape(shorten(why.sentence, 1000))} [See the lines]({site_url()}{why.get_absolute_url()})"
     advice = advice_of(latest_job(pull.head, first.build or "", Job.Task.ADVISE))
     if found := advice_for(advice, first.rule, first.subject):
         yield f"\n**What fixes it:** {escape(shorten(found.summary, 1000))}"

@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from collectors.config.loosening import loosenings
 from collectors.config.parse import parse_config
 from collectors.detect.files import commit_files
+from collectors.grouping import group_by
+from collectors.identity.names import template_of
 from collectors.rules.findings import Finding, Status, worst
 from collectors.rules.judge import counterparts, judge
 from collectors.rules.tally import NO_VERDICT
@@ -20,6 +22,7 @@ from dashboard.history.storage import assessment_of
 from dashboard.history.tables import table_of
 from dashboard.hooks.events import pull_checked
 from dashboard.jobs.configs import config_of, is_held_to_base
+from dashboard.jobs.explanations import offer_explanations
 from dashboard.jobs.followups import offer_advice
 from dashboard.models.history import Blob, Run
 from dashboard.models.jobs import Job
@@ -62,9 +65,20 @@ def _tell(pull: Pull, result: PullResult, is_news: bool) -> None:
     if not pull.queue_ref:
         for build in result.builds:
             if rules := [it.rule for it in build.counted]:
-                offer_advice(Run.objects.get(pk=build.run_id), rules)
+                offer_advice(run := Run.objects.get(pk=build.run_id), rules)
+                _explain(run, build)
         if forge := pull.project.connected_forge:
             want_comment(forge, pull.number, comment_of(pull, result), is_worth_a_comment(result))
+
+
+def _explain(run: Run, build: BuildResult) -> None:
+    """The kernel that heads each of the comment's sections, failures first."""
+    findings = sorted(build.counted, key=lambda finding: finding.severity != "fail")
+    groups = group_by(
+        findings, lambda finding: (finding.severity, finding.rule, template_of(finding.subject))
+    )
+    subjects = [(first.rule, first.key or "", first.device or "") for first, *_ in groups.values()]
+    offer_explanations(run, Run.objects.filter(pk=build.base_run_id or 0).first(), subjects)
 
 
 def _result(pull: Pull) -> PullResult:

@@ -3,6 +3,7 @@
 import json
 
 from collectors.config.parse import parse_config
+from collectors.explain.model import Excerpt, Explained, Explanation, Line, Place
 from collectors.facts.launch import Launch
 from collectors.facts.observed import Observed, Trace
 from collectors.grouping import group_by
@@ -64,3 +65,15 @@ def seen(name="k", kernels=(0,), block=256, grid=1, error=None, microseconds=(),
 
 def traced(kernels, *launches, gpu=H100, **fields):
     return report(*kernels, gpu=gpu, trace=Trace(list(launches)), **fields)
+
+
+def explained(wanted, registers):
+    """What a worker gives for kernels whose second line fills an array of that many registers."""
+    text = ("__global__ void k(float* p) {", f"  float w[{registers}] = {{}};  // <b>&", "  use(w);", "}")
+    lines = [Line("k.cu", 2, registers, 0, written_for_peak=registers), Line("k.cu", 3, registers, 0)]
+    figures = {"registers": registers, "peak_registers": registers, "spill_bytes": 0, "lines": lines}
+    source = {"peak": (Place("k.cu", 3),), "excerpts": [Excerpt("k.cu", 1, text, ("k",))]}
+    return Explained(
+        "default",
+        [Explanation(kernel=one.key, key=one.key, arch=one.arch, **figures, **source) for one in wanted],
+    )

@@ -9,11 +9,12 @@ from django.urls import URLResolver, get_resolver
 from collectors.tuning.model import Candidate, Tuning
 from dashboard.hooks.sending import add_hook
 from dashboard.jobs import followups
+from dashboard.jobs.explanations import ask_for_explanation
 from dashboard.models.history import key_digest
 from dashboard.models.jobs import Job
 from dashboard.pipeline import claims
 from dashboard.pipeline.ingest import end_job
-from tests.support.figures import H100, config_text, launch_text
+from tests.support.figures import H100, config_text, explained, launch_text
 from tests.support.repository import Repository
 from tests.support.team import BAD, GOOD, Team
 
@@ -53,9 +54,16 @@ class Populated(Team):
         for run in (it.runs.get() for it in self.project.commits.filter(status="fail")):
             followups.ask_for_advice(run)
         followups.ask_for_tuning(self.project.commits.get(sha=self.sha).runs.get(), self.kernel)
-        while claim := claims.claim(self.worker(gpus=[H100])):
+        run = self.project.commits.get(sha=self.sha).runs.get()
+        self.explanation = ask_for_explanation(run, self.kernel, "h100")
+        while claim := claims.claim(self.worker(gpus=[H100], can_explain=True)):
             job = Job.objects.get(pk=claim.job)
-            end_job(job, self._tuning() if claim.task == "tune" else self.advice(job))
+            if claim.task == "explain":
+                end_job(
+                    job, msgspec.to_builtins(explained(claim.wanted, 80 if claim.sha == self.sha else 40))
+                )
+            else:
+                end_job(job, self._tuning() if claim.task == "tune" else self.advice(job))
 
     def commit(self, kernels=GOOD, config=None, subject="A change", **files):
         return super().commit({self.kernel: kernels, "fill": GOOD}, _CONFIG, subject, **files)
@@ -85,6 +93,7 @@ class Populated(Team):
             "mail_id": self.project.mail.earliest("pk").pk,
             "proof_id": Job.objects.filter(task="advise", commit__sha=self.sha).latest("pk").pk,
             "position": 1,
+            "explanation_id": self.explanation.pk,
             "hook_id": self.hook.pk,
             "delivery_id": self.hook.deliveries.earliest("pk").pk,
         }

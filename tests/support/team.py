@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime
 
+import msgspec
 from django.utils import timezone
 
 from collectors.checkouts.git import read_file
@@ -15,7 +16,7 @@ from dashboard.pipeline.ingest import end_job, ingest
 from dashboard.pipeline.polling import poll_project
 from dashboard.projects.tracking import Tracking, track
 from tests.support.background import write_to_forges
-from tests.support.figures import config_text, kernel, launch_text, report
+from tests.support.figures import config_text, explained, kernel, launch_text, report
 from tests.support.forges import TOKEN, Pull
 from workers.protocol import ClaimRequest
 
@@ -92,9 +93,13 @@ class Team:
                 break
             job = Job.objects.get(pk=claim.job)
             self.built.append((job.task, claim.sha))
-            ingest(job, self.report(claim.sha), "the log") if claim.task == "measure" else end_job(
-                job, self.advice(job)
-            )
+            if claim.task == "measure":
+                ingest(job, self.report(claim.sha), "the log")
+            elif claim.task == "explain":
+                registers = max(kernel.registers for kernel in self.report(claim.sha).kernels)
+                end_job(job, msgspec.to_builtins(explained(claim.wanted, registers)))
+            else:
+                end_job(job, self.advice(job))
             write_to_forges()
         return self
 

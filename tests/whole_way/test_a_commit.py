@@ -50,8 +50,19 @@ def test_a_regression_is_measured_alerted_mailed_and_resolved(tmp_path, repo, nv
                 page.goto(f"{site.url}/p/project/c/{bad}/")
                 page.locator(".finding").get_by_role("link", name="advance_chain<double>").click()
                 page.wait_for_selector("#chart .scatterlayer .point")
+                page.get_by_text("All that was compiled, and the patch").click()
+                with page.expect_download() as download:
+                    page.get_by_role("link", name="Download the patch").click()
+                download.value.save_as(tmp_path / "fix.patch")
+                page.get_by_role("link", name="See the lines").click()
+                page.get_by_role("link", name="Cause: main.cu").first.click()
+                guilty = page.locator("tr:target code").inner_text()
             wait_for(lambda: len(inbox.messages) > 1)
     alarm, all_clear = inbox.messages
+    assert f"+{guilty}" in repo.git("show", bad).splitlines()
+    assert "live registers" in alarm.get_body("plain").get_content()
+    repo.git("switch", "--detach", bad)
+    repo.git("apply", str(tmp_path / "fix.patch"))
     assert f"{site.url}/p/project/c/{bad}/" in alarm.get_body("plain").get_content()
     assert all_clear["In-Reply-To"] == alarm["Message-ID"]
     assert site.process.returncode == 0
