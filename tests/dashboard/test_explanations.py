@@ -60,9 +60,10 @@ def test_a_pull_requests_comment_gets_the_sentence_and_none_of_the_source(team, 
 def test_the_page_has_both_sides_as_text_and_is_as_private_as_its_project(team, client, admin_client):
     broken(team).work(can_explain=True)
     url = KernelExplanation.objects.get().get_absolute_url()
-    assert [client.get(url + query).status_code for query in ("", "?format=json")] == [302, 302]
+    assert [client.get(url + query).status_code for query in ("", "?format=json")] == [404, 404]
     page = admin_client.get(url).text
     assert "<del>  float w[40] = {};  // &lt;b&gt;&amp;</del><code>  float w[80]" in page
+    assert "Cause: k.cu:2" in page
     first, _ = admin_client.get(f"{url}?format=json").json()["items"]
     assert (first["line"], first["change"], first["base_live_registers"], first["live_registers"]) == (
         2,

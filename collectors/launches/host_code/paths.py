@@ -1,20 +1,23 @@
 """The conditions under which a statement runs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from collectors.launches.host_code.arithmetic import ANY, BOOL
 from collectors.launches.host_code.effort import Effort
-from collectors.launches.host_code.terms import Number, Symbol, Term, both, choice, either, negation
+from collectors.launches.host_code.terms import Number, Symbol, Term, binary, both, choice, either, negation
 
 _T = TypeVar("_T")
+_MAX_CHECK_DEPTH = 8
 
 
 class Path:
     """One condition, after those of its parent. Paths with the same conditions are the same object."""
 
     __slots__ = (
+        "_last_binding",
         "_longer",
+        "_may_need_an_error",
         "condition",
         "depth",
         "effort",
@@ -36,6 +39,11 @@ class Path:
         if condition and (new := {it for it in condition.symbols if it.doubt or it.sources} - self.unsettled):
             self.unsettled |= new
         self._longer: dict[Term, Path] = {}
+        self._last_binding: Path | None = parent and parent._last_binding
+        self._may_need_an_error: bool = bool(parent and parent._may_need_an_error)
+        if condition and _without_errors(condition) != 1:
+            self._last_binding = self
+            self._may_need_an_error |= _has_status(condition.symbols)
         self.subject: Term | None
         self.subject, self.interval, self.holds = _comparison(condition) if condition else (None, ANY, True)
 
@@ -59,6 +67,19 @@ class Path:
         while path.parent and path.condition:
             yield path.condition
             path = path.parent
+
+    def conditions_on(self, symbols: Iterable[Symbol]) -> Iterator[Term]:
+        """Where no error is in question, leave out the checks that earlier launches have succeeded.
+
+        A long function has one for each launch, and each would otherwise be solved again for every later launch.
+        """
+        if self._may_need_an_error or _has_status(symbols):
+            yield from self.conditions()
+            return
+        path = self._last_binding
+        while path and path.parent and path.condition:
+            yield path.condition
+            path = path.parent._last_binding
 
     def since(self, start: "Path") -> Number:
         """All that it has added to a path that it continues."""
@@ -170,3 +191,24 @@ def _comparison(condition: Term) -> tuple[Term, tuple[int, int], bool]:
                 return subject, (bound, bound), holds
             return subject, (ANY[0], bound - 1) if holds else (bound, ANY[1]), True
     return inner, (int(holds), int(holds)), True
+
+
+def _has_status(symbols: Iterable[Symbol]) -> bool:
+    return any(symbol.origin == "status" for symbol in symbols)
+
+
+def _without_errors(value: Number) -> Number:
+    """What a simple term is when every launch and opt-in succeeds."""
+    if not isinstance(value, Term) or value.depth > _MAX_CHECK_DEPTH or not _has_status(value.symbols):
+        return value
+    operands = [_without_errors(operand) for operand in value.operands]
+    match value.op:
+        case "symbol":
+            return 0
+        case "?":
+            return choice(*operands)
+        case "!":
+            return negation(*operands)
+        case "==":
+            return binary("==", operands[0], operands[1])
+    return value

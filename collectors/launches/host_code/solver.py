@@ -87,7 +87,8 @@ def _holds(path: Path, model: Model) -> bool:
 
 def related(path: Path, symbols: Iterable[Symbol]) -> list[Term]:
     """The conditions that bear on these symbols, directly or through others. The latest comes first."""
-    wanted, conditions = set(symbols), list(path.conditions())
+    wanted = set(symbols)
+    conditions = list(path.conditions_on(wanted))
     found: set[Term] = set()
     while new := [it for it in conditions if it not in found and not wanted.isdisjoint(it.symbols)]:
         found.update(new)
