@@ -3,6 +3,7 @@
 from collectors.config.globs import name_matches
 from collectors.errors import ConfigError, suggestion
 from collectors.explain.built import Built
+from collectors.grouping import group_by
 from collectors.identity.matching import match_kernels
 from collectors.identity.names import ANONYMOUS, bare_name, template_of
 from collectors.kernels import Kernel
@@ -41,13 +42,17 @@ def no_such_kernel(word: str, kernels: list[Kernel]) -> ConfigError:
 def key_in_base(key: str, base: Built, head: Built) -> str | None:
     """Return its counterpart; or else the one kernel that has gone, if this one alone has taken its place."""
     pairs = match_kernels(base.kernels, head.kernels)
-    if key in pairs:
-        return pairs[key]
+    return (pairs | replaced(base.kernels, head.kernels, pairs)).get(key)
+
+
+def replaced(base: list[Kernel], head: list[Kernel], pairs: dict[str, str]) -> dict[str, str]:
+    """Pair each new kernel with the one of its template that has gone, where there is just one of each."""
     paired = set(pairs.values())
-    stem = _stem(next(kernel for kernel in head.kernels if kernel.key == key))
-    gone = {kernel.key for kernel in base.kernels if kernel.key not in paired and _stem(kernel) == stem}
-    new = {kernel.key for kernel in head.kernels if kernel.key not in pairs and _stem(kernel) == stem}
-    return gone.pop() if len(gone) == len(new) == 1 else None
+    gone = group_by({kernel.key: kernel for kernel in base if kernel.key not in paired}.values(), _stem)
+    new = group_by({kernel.key: kernel for kernel in head if kernel.key not in pairs}.values(), _stem)
+    return {
+        own[0].key: gone[stem][0].key for stem, own in new.items() if len(own) == len(gone.get(stem, ())) == 1
+    }
 
 
 def _short_names(name: str) -> tuple[str, ...]:

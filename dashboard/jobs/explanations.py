@@ -10,6 +10,7 @@ from collectors.errors import ConfigError
 from collectors.explain.compare import compare, describe
 from collectors.explain.model import MAX_EXCERPT_LINES, MAX_LINES, Explained, Explanation, Wanted
 from collectors.explain.rows import sections_of
+from collectors.explain.selection import replaced
 from collectors.rules.kernel_on_device import KernelOnDevice
 from collectors.wording import shorten
 from dashboard.history.pairing import pair_stored
@@ -105,7 +106,11 @@ def _rows() -> QuerySet[KernelExplanation]:
 
 
 def _base_keys(run: Run, base: Run | None) -> dict[str, str]:
-    return pair_stored(columns_of(base), columns_of(run))[2] if base else {}
+    """Where `k<double>` has taken the place of `k<float>`, the two are compared."""
+    if not base:
+        return {}
+    before, after, pairs = pair_stored(columns_of(base), columns_of(run))
+    return pairs | replaced(before.kernels, after.kernels, pairs)
 
 
 def _has_grown(before: KernelOnDevice | None, after: KernelOnDevice) -> bool:

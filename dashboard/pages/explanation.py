@@ -113,7 +113,7 @@ def _sections(listing: Listing) -> Iterator[tuple[tuple[str, ...], list[ShownLin
             )
             for position, row in enumerate(section.rows, 1)
         ]
-        if lines:
+        if any(line.base or line.head or line.mark for line in lines):
             yield section.names, lines
 
 

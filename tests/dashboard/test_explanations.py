@@ -117,3 +117,11 @@ def test_a_result_beyond_the_limits_is_refused(team):
     upload = encode_upload(Upload(Report(build="default"), "", msgspec.Raw(msgspec.json.encode(result))))
     with pytest.raises(ConfigError, match="more kernels or lines"):
         store_upload(Job.objects.get(pk=claim.job), upload)
+
+
+def test_an_instantiation_is_compared_with_the_one_whose_place_it_took(team):
+    note_worker(team.worker(can_explain=True), None)
+    team.commit({"k<float>": GOOD}), team.commit({"k<double>": BAD})
+    team.track().work()
+    row = KernelExplanation.objects.get()
+    assert (row.key, row.base_key, row.base_job.commit) == ("k<double>", "k<float>", row.run.base.commit)
