@@ -33,6 +33,7 @@ from collectors.hardware.loading import own_images
 from collectors.identity.keys import assign_keys
 from collectors.launches.host_code.dumps import Dumps, temporary_dumps
 from collectors.launches.host_code.earlier_dumps import FOLDER, EarlierDumps
+from collectors.launches.host_code.member_defaults import MemberDefault
 from collectors.launches.host_code.sites import find_sites
 from collectors.launches.kept_sites import with_kept_sites
 from collectors.launches.simulation.run import simulate
@@ -44,6 +45,7 @@ from collectors.report import Gap, Report, Tool, Toolchain
 from collectors.source.inventory import take_inventory
 from collectors.wording import plural
 
+_UNBUILT = "code that the failed build may not have compiled"
 _UNLINKED = "its GPU code has no figures until it is device-linked, and the build does not link it."
 
 
@@ -175,8 +177,8 @@ class _Collection:
         binaries = list(dict.fromkeys(paths + made))
         devices = build.devices, self._config.devices
 
-        def find() -> None:
-            find_sites(report, root, top, binaries, dumps, self._env, *devices, self._inventory)
+        def find() -> list[MemberDefault]:
+            return find_sites(report, root, top, binaries, dumps, self._env, *devices, self._inventory)
 
         if self._is_fresh:
             named = {path: [sorted(names) for names in own] for path, own in self._inventory.items()}
@@ -185,6 +187,8 @@ class _Collection:
         else:
             with _with_earlier(report, root, binaries, self._stamps, dumps):
                 find()
+        if report.error:  # a file that is missing may hold a launch's guard, or its opt-in
+            report.sites = [replace(site, guard=site.guard or _UNBUILT) for site in report.sites]
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from collectors.builds.chosen_toolkit import COULD_NOT_FETCH
 from collectors.builds.log import BuildLog
-from collectors.builds.setup import named_files
+from collectors.builds.setup import may_read_the_checkout
 from collectors.checkouts.snapshot import check_out_snapshot
 from collectors.config.model import Build
 from collectors.config.parse import parse_config
@@ -129,7 +129,9 @@ def _prepare(
         return None
     # A fork's `setup` is its base's, but a file that the step names is the fork's own.
     runs_forks_code = (
-        not claim.is_trusted and build.setup and named_files(build.setup, folder / SOURCE / build.folder)
+        not claim.is_trusted
+        and build.setup
+        and may_read_the_checkout(build.setup, folder / SOURCE, build.folder)
     )
     has_network = claim.allow_network or not runs_forks_code
     if not runs_forks_code:

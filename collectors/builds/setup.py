@@ -56,13 +56,20 @@ def with_setup(
 
 def named_files(setup: Setup, root: Path) -> list[str]:
     """The step sees only these of the checkout, so it cannot depend on any other."""
+    paths = ((word, (root / word).resolve()) for word in _possible_names(setup))
+    return [word for word, path in paths if path.is_relative_to(root.resolve()) and path.is_file()]
+
+
+def may_read_the_checkout(setup: Setup, top: Path, folder: str) -> bool:
+    """A link counts wherever it points, since it may lead somewhere else inside a sandbox."""
+    names = [Path(folder, word) for word in _possible_names(setup)]
+    steps = {step for name in names for step in (name, *name.parents[:-1])}
+    return any((top / step).is_symlink() for step in steps) or bool(named_files(setup, top / folder))
+
+
+def _possible_names(setup: Setup) -> list[str]:
     words = sorted(set(re.findall(r"[\w.+@/-]+", setup.command)))
-    paths = ((word, (root / word).resolve()) for word in words if len(word) < 250 and ".." not in word)
-    return [
-        word
-        for word, path in paths
-        if word[0] != "/" and path.is_relative_to(root.resolve()) and path.is_file()
-    ]
+    return [word for word in words if len(word) < 250 and ".." not in word and word[0] != "/"]
 
 
 def _finding(setup: Setup, prefix: Path, env: Mapping[str, str]) -> dict[str, str]:

@@ -33,6 +33,9 @@ def config_for_the_root(files: Files, paths: list[str]) -> str:
         for table in tables_of(document, "build"):
             own = table.get("folder", ".")
             table["folder"] = posixpath.normpath(f"{folder}/{own if isinstance(own, str) else ''.join(own)}")
+            if paths_of_build := table.get("paths"):
+                globs = [paths_of_build] if isinstance(paths_of_build, str) else paths_of_build
+                table["paths"] = [posixpath.normpath(f"{folder}/{glob}") for glob in globs]
             table |= {"name": _renamed(table.get("name", "default"), prefix)} if prefix else {}
         for table in (table for key in _SCOPED for table in tables_of(document, key)):
             if "artifact" in table and not table["artifact"].startswith("*"):

@@ -12,6 +12,7 @@ from collectors.builds.memory import keep, recall
 from collectors.checkouts.git import find_commit
 from collectors.facts.launch_site import LaunchSite
 from collectors.launches.host_code.dumps import Dumps
+from collectors.launches.host_code.member_defaults import MemberDefault, member_default
 from collectors.report import Omissions, Report
 
 _SHORTEST_ID = 7
@@ -26,6 +27,7 @@ class _Found(msgspec.Struct):
     unlaunched: list[int]
     omissions: Omissions
     notes: list[str]
+    defaults: list[MemberDefault]  # which no binary shows, so they are looked up again
 
 
 def with_kept_sites(
@@ -34,11 +36,12 @@ def with_kept_sites(
     binaries: Sequence[Path],
     dumps: Dumps,
     circumstances: object,
-    find: Callable[[], None],
+    find: Callable[[], list[MemberDefault]],
 ) -> None:
     """`circumstances` is what else `find` depends on."""
     if not (cache := dumps.cache):
-        return find()
+        find()
+        return
     commit = find_commit(top, "HEAD") if (top / ".git").exists() else None
     try:
         files = [(str(path), _digest(path, commit, cache.digest_of)) for path in binaries]
@@ -47,9 +50,11 @@ def with_kept_sites(
             (_digest(path, commit, dumps.digest_of), path.name.split(".")[2:]) for path in dumps.paths()
         )
     except OSError:  # the scan has reported it
-        return find()
+        find()
+        return
     inputs = ("sites", files, dumped, msgspec.json.encode(report.kernels), circumstances)
-    if found := recall(cache, inputs, _Found):
+    found = recall(cache, inputs, _Found)
+    if found and all(member_default(top, owner, field) == value for owner, field, value in found.defaults):
         report.sites, report.sites_read_as, report.unlaunched = (
             found.sites,
             found.sites_read_as,
@@ -57,18 +62,17 @@ def with_kept_sites(
         )
         report.omissions = found.omissions
         report.notes += found.notes
-        return None
+        return
     earlier = len(report.notes)
-    find()
+    defaults = find()
     notes = report.notes[earlier:]
     # A lack of memory or of a tool may pass.
     if report.sites_read_as is not None and not any("memory ran out" in note for note in notes):
         keep(
             cache,
             inputs,
-            _Found(report.sites, report.sites_read_as, report.unlaunched, report.omissions, notes),
+            _Found(report.sites, report.sites_read_as, report.unlaunched, report.omissions, notes, defaults),
         )
-    return None
 
 
 def _digest(path: Path, commit: str | None, of_file: Callable[[Path], str]) -> str:

@@ -203,7 +203,11 @@ def _errors(head: Assessment, findings: list[Finding]) -> list[str]:
     report = head.report
     errors = [str(problem) for problem in report.problems]
     is_explained = any(
-        it.evidence == "compiler" and it.severity == "fail" and not it.waived for it in findings
+        finding.evidence == "compiler"
+        and finding.severity == "fail"
+        and not (finding.waived or finding.inherited)
+        for finding in findings
+        if finding.rule != "bound-ignored"  # which stops no build
     )
     if report.error and not is_explained:
         errors.insert(0, report.error)

@@ -122,7 +122,7 @@ def preempt_advice() -> None:
     urgent = urgent.filter(created_at__lt=timezone.now() - _PATIENCE)
     for job in Job.objects.leased().filter(task__in=(Job.Task.ADVISE, Job.Task.EXPLAIN)):
         worker = Worker.objects.filter(name=job.worker).first()
-        if worker and urgent.filter(suited_to(worker.said)).exists():
+        if worker and _would_take_one(worker.said, urgent):
             release(job, None)
 
 
@@ -131,7 +131,7 @@ def forget_absent_tools() -> None:
     choosy = Job.objects.filter(state=Job.State.QUEUED).exclude(wants_tools="")
     for job in choosy:
         present = Worker.objects.present().filter(tools_digest=job.wants_tools, refusal="")
-        if not any(choosy.filter(suited_to(worker.said), pk=job.pk).exists() for worker in present):
+        if not any(_would_take_one(worker.said, choosy.filter(pk=job.pk)) for worker in present):
             choosy.filter(pk=job.pk).update(wants_tools="")
 
 
@@ -142,6 +142,15 @@ def renew_all() -> None:
 
 def waiting_by_queue() -> dict[str, int]:
     return dict(Job.objects.filter(state=Job.State.QUEUED).values_list("queue").annotate(Count("pk")))
+
+
+def _would_take_one(worker: ClaimRequest, jobs: QuerySet[Job]) -> bool:
+    suited = jobs.filter(suited_to(worker))
+    while job := suited.first():
+        if can_build(worker, job) and not is_better_left(worker, job):
+            return True
+        suited = suited.exclude(config=job.config_id, build=job.build)
+    return False
 
 
 def _next_in_line(waiting: QuerySet[Job]) -> list[Job]:

@@ -61,3 +61,23 @@ def test_a_scheduled_rebuild_starts_clean_and_reports_a_difference(team):
     run = ingest(Job.objects.get(pk=claim.job), team.report(sha), "")
     assert claim.is_clean
     assert "in 1 kernel, such as k. The compilers are the same" in report_of(run).notes[0]
+
+
+def test_advice_is_not_taken_back_for_a_job_that_its_worker_cannot_build(team):
+    note_worker(team.worker(), None)
+    team.commit(BAD)
+    team.track().work(jobs=1)
+    advice = claims.claim(team.worker())
+    team.commit(config=config_text('image = "old"'))
+    team.look()
+    Job.objects.update(created_at=timezone.now() - timedelta(minutes=1))
+    claims.preempt_advice()
+    assert (advice.task, Job.objects.get(pk=advice.job).state) == ("advise", "running")
+
+
+def test_the_paths_of_a_config_in_a_subfolder_are_those_beside_it(team):
+    team.repo.commit(
+        {"gpu/boundwatch.toml": config_text('paths = ["src"]'), "gpu/src/k.cu": "", "src/k.cu": ""}
+    )
+    team.track().look()
+    assert '"gpu/src"' in claims.claim(team.worker(config_format=3)).config

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from collectors.paths import files_under
 
+MemberDefault = tuple[str, str, int | None]  # a class, its member, and the value
+
 _SUFFIXES = (".cu", ".cuh", ".h", ".hh", ".hpp", ".cpp", ".cc", ".cxx")
 _MAX_FILE_BYTES = 1 << 20
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)

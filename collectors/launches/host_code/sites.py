@@ -1,7 +1,7 @@
 """From a build's host code to the sites in its report."""
 
 from collections.abc import Iterable, Mapping
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from os.path import commonpath
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from collectors.hardware.devices import Device
 from collectors.kernels import Kernel
 from collectors.launches.host_code.copies import Copies
 from collectors.launches.host_code.dumps import Dumps
-from collectors.launches.host_code.member_defaults import member_default
+from collectors.launches.host_code.member_defaults import MemberDefault, member_default
 from collectors.launches.host_code.outcomes import Found
 from collectors.launches.host_code.program import Program
 from collectors.launches.host_code.search import Target, find_launches
@@ -39,8 +39,18 @@ def find_sites(
     listed: tuple[Device, ...] = (),
     own: tuple[Device, ...] = (),
     inventory: Inventory | None = None,
-) -> None:
-    """As each device that the report will be judged for: the listed ones, or else those of its architectures."""
+) -> list[MemberDefault]:
+    """As each device that the report will be judged for: the listed ones, or else those of its architectures.
+
+    Returns what it looked up in the source, on which its result depends too.
+    """
+    defaults: list[MemberDefault] = []
+
+    @cache
+    def default_of(owner: str, field: str) -> int | None:
+        defaults.append((owner, field, member_default(top, owner, field)))
+        return defaults[-1][2]
+
     placed = group_by(place(report, listed, own).copies, lambda it: it[1])
     try:
         symbols = (kernel.symbol for kernel in report.kernels)
@@ -50,14 +60,12 @@ def find_sites(
             _target(device, {index for index, _ in own}, copies, report.kernels)
             for device, own in placed.items()
         ]
-        launches = find_launches(
-            code.program, targets or [Target(None, lambda name: None)], cache(partial(member_default, top))
-        )
+        launches = find_launches(code.program, targets or [Target(None, lambda name: None)], default_of)
     except (ToolError, LookupError, ValueError, RecursionError, MemoryError) as error:
         # The figures stand without it, and each kernel is then shown with no known launch.
         report.notes.append(f"The host code was not read: {_cause(error)}.")
         report.omissions.unread_kernels = list(range(len(report.kernels)))
-        return
+        return defaults
     note_unread(report, code, take_inventory(top) if inventory is None else inventory)
     report.notes += [f"{it}. Some of its launches may be unknown." for it in launches.stopped[:_MAX_NOTES]]
     names, sources = [device.name for device in placed] or [""], _Sources(top)
@@ -68,6 +76,7 @@ def find_sites(
     report.sites_read_as = [device.name for device in placed]
     report.unlaunched = _unlaunched(code.program, copies)
     report.sites.sort(key=lambda site: (site.places, site.kernels, repr(site.launch), site.devices))
+    return defaults
 
 
 def _unlaunched(program: Program, copies: Copies) -> list[int]:

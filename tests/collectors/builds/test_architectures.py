@@ -59,5 +59,7 @@ def test_a_build_that_fails_at_its_link_is_judged_as_far_as_it_got_and_is_no_pas
     result = checked(repo, build, {"k.cu": source})
     assert (result["status"], result["builds"][0]["partial"], len(result["kernels"])) == ("error", True, 1)
     assert (rules(result), "libnone" in result["errors"][0]) == ([], True)
+    wide = checked(repo, build, {"k.cu": source.replace("1, 64", "1, 128")})
+    assert (wide["status"], [finding["severity"] for finding in wide["findings"]]) == ("error", ["warn"])
     result = checked(repo, f'{build}\n[[launch]]\nkernel = "k"\nblock = 128', {"k.cu": source})
     assert (result["status"], rules(result)) == ("fail", ["launch-bound"])

@@ -181,6 +181,7 @@ def test_launches_are_sought_again_for_any_change_but_that_of_the_commits_id(rep
         def find():
             searches.append(number)
             report.sites_read_as = [str(number)]
+            return []
 
         with_kept_sites(
             report, repo.path, [repo.path / "v.so"], Dumps(tmp_path, Cache(tmp_path / "cache")), (), find
@@ -197,3 +198,15 @@ def test_a_link_that_leads_to_another_header_counts(project):
         link.unlink(missing_ok=True)
         link.symlink_to(folder)
         assert project.build(f"-isystem {link}") == (status, False)
+
+
+def test_launches_are_sought_again_when_a_default_changes_that_no_binary_shows(repo, nvcc):
+    config = '[[build]]\ncommand = "nvcc -arch=sm_90 -c a.cu && g++ -c h.cpp"\ndevices = ["h100"]'
+    launcher = "__global__ void k(float* p) { *p = 1; }\nvoid go(float* p, int n) { k<<<1, n>>>(p); }"
+    caller = '#include "s.h"\nvoid go(float*, int);\nvoid Solver::run(float* p) { go(p, threads); }'
+    repo.write({"boundwatch.toml": config, "a.cu": launcher, "h.cpp": caller})
+    statuses = []
+    for threads in (256, 2048):
+        repo.write({"s.h": f"struct Solver {{ const int threads = {threads}; void run(float*); }};"})
+        statuses.append(check(repo.path)["status"])
+    assert statuses == ["pass", "fail"]

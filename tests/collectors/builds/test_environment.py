@@ -10,6 +10,7 @@ from collectors.builds.environment import expanded, prepared
 from collectors.builds.failure import why_it_failed
 from collectors.builds.libraries import included_libraries
 from collectors.builds.log import BuildLog
+from collectors.builds.setup import may_read_the_checkout
 from collectors.config.model import Build, Setup
 from collectors.errors import ToolError
 from tests.support import tools
@@ -148,3 +149,12 @@ def test_a_missing_dependency_is_named_with_how_to_supply_it(output, words):
     log.say(output)
     error = why_it_failed(1, log, None)
     assert [word for word in words if word not in error] == []
+
+
+@pytest.mark.parametrize("link", ["gpu/requirements.txt", "gpu"])
+def test_a_link_that_leads_nowhere_outside_a_sandbox_still_counts_as_a_file_of_the_checkout(tmp_path, link):
+    setup = Setup(command="pip install -r requirements.txt")
+    assert not may_read_the_checkout(setup, tmp_path, "gpu")
+    (tmp_path / link).parent.mkdir(exist_ok=True)
+    (tmp_path / link).symlink_to(tmp_path.parent / "absent")
+    assert may_read_the_checkout(setup, tmp_path, "gpu")
