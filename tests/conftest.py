@@ -11,6 +11,8 @@ from tests.support.repository import Repository
 _FAST = ("collectors/rules/", "collectors/config/", "collectors/output/", "dashboard/")
 _SLOW_FIXTURES = {"nvcc", "hipcc"}
 
+os.environ.pop("COLUMNS", None)  # readline sets it for xdist's processes, and tables would be cut to fit
+
 
 @pytest.fixture
 def repo(tmp_path):
