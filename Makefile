@@ -1,6 +1,7 @@
 # make run [REPO=URL [CONFIG=FILE]] [PORT=N]   serve that repository, or else the demo
 # make test [TESTS='pytest arguments']         run the tests
 # make test-fast                               those that need no compiler, server or browser
+# make test-thorough                           further seeds, cases and outages, which `make test` leaves out
 # make test-postgres                           the dashboard's, on PostgreSQL
 # make lock                                    choose new versions for constraints.txt
 # make lint                                    ruff, mypy and import-linter
@@ -13,7 +14,7 @@ export REPO CONFIG
 
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
-.PHONY: run test test-fast test-postgres lint lock install
+.PHONY: run test test-fast test-thorough test-postgres lint lock install
 
 run: install
 ifdef REPO
@@ -30,6 +31,9 @@ test: .venv/.dev
 
 test-fast: .venv/.dev
 	$(PYTEST) -m fast
+
+test-thorough: .venv/.dev
+	$(PYTEST) -m thorough
 
 test-postgres: .venv/.dev
 	BOUNDWATCH_TEST_POSTGRES=1 $(PYTEST) tests/dashboard $(TESTS)

@@ -9,6 +9,20 @@ from tests.support import services, tools
 from tests.support.repository import Repository
 
 _FAST = ("collectors/rules/", "collectors/config/", "collectors/output/", "dashboard/")
+_NOT_FAST = tuple(
+    f"dashboard/test_{name}.py"
+    for name in (
+        "hidden_faults",
+        "routes",
+        "pulls",
+        "alerts",
+        "bad_input",
+        "causes",
+        "forges",
+        "branches",
+        "telling",
+    )
+)
 _SLOW_FIXTURES = {"nvcc", "hipcc"}
 
 os.environ.pop("COLUMNS", None)  # readline sets it for xdist's processes, and tables would be cut to fit
@@ -60,11 +74,16 @@ def _gpu_tests_have_a_gpu_to_themselves(request, tmp_path_factory):
         fcntl.flock(lock, fcntl.LOCK_UN)  # a fork may still have it open
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait for a server."""
+    return len(os.sched_getaffinity(0)) + 1
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The longest first, so that no process is left with one when the others have ended."""
     for item in items:
         path = item.path.relative_to(Path(__file__).parent).as_posix()
-        if path.startswith(_FAST) and _SLOW_FIXTURES.isdisjoint(item.fixturenames):
+        if path.startswith(_FAST) and path not in _NOT_FAST and _SLOW_FIXTURES.isdisjoint(item.fixturenames):
             item.add_marker("fast")
     items.sort(key=lambda item: item.path.parent.name not in ("whole_way", "operations"))

@@ -11,6 +11,7 @@ from dashboard.models import Mail
 from dashboard.models.history import Change
 from dashboard.pipeline.ingest import ingest
 from tests.support.figures import config_text, kernel, launch_text, report
+from tests.support.marks import first_and_thorough
 from tests.support.team import CONFIG
 
 GOOD, BAD, BROKEN = 40, 80, None
@@ -57,7 +58,7 @@ def test_dropping_a_build_from_the_config_leaves_its_alerts_open(team):
     }
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", first_and_thorough(range(6), 2))
 def test_commits_measured_in_any_order_end_in_the_same_alerts_changes_and_mail(history, seed):
     chance = random.Random(seed)
 

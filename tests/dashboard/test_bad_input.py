@@ -42,6 +42,7 @@ def application(site):
     return respond
 
 
+@pytest.mark.thorough
 def test_schemathesis_finds_no_server_error(site):
     schema = schemathesis.openapi.from_dict(json.loads(json.dumps(api.get_openapi_schema())))
     schemathesis.serializer.alias("application/zstd", "application/octet-stream")

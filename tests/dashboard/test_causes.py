@@ -11,6 +11,7 @@ from dashboard.alerts.reconcile import reconcile_alerts
 from dashboard.jobs.rebuilds import plan_due_rebuilds
 from dashboard.models import Alert, Mail, Run
 from dashboard.pipeline import job_actions
+from tests.support.marks import first_and_thorough
 from tests.support.team import BAD, BROKEN, GOOD
 
 
@@ -119,7 +120,7 @@ def test_one_cause_across_300_instantiations_and_4_devices_is_one_group_and_one_
     assert Alert.objects.filter(state="acknowledged").count() == 1200
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", first_and_thorough(range(4), 2))
 def test_folding_only_the_newest_commits_gives_what_folding_all_does(passing, seed):
     chance = random.Random(seed)
     fields = ("subject", "state", "first_commit", "last_commit", "last_good_commit", "fix_commit", "pk")

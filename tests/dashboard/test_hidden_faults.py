@@ -19,6 +19,7 @@ from tests.collectors.launches.simulation.test_reported import prepare
 from tests.collectors.test_cases import environment_for
 from tests.support.figures import H100
 from tests.support.hiding import CHANGES, FAILING, FaultyProject
+from tests.support.marks import first_and_thorough
 
 SEEDS = os.environ.get("BOUNDWATCH_TEST_SEEDS", "0").split(",")
 
@@ -56,7 +57,7 @@ def measure(history, reports, rng):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("case", FAILING)
+@pytest.mark.parametrize("case", first_and_thorough(dict.fromkeys([*list(FAILING)[::3], *FAILING]), 8))
 def test_a_hidden_fault_is_never_passed_or_called_fixed(history, tmp_path, monkeypatch, case, seed):
     expected = json.loads((FAILING[case] / "expected.json").read_text())
     for name, value in environment_for({"toolchain": "nvcc"} | expected).items():

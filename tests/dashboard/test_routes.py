@@ -190,8 +190,8 @@ TABLE = [
 ]
 # These tokens are given so that their bearers can work for every project, or for the private one.
 TOLD_OF_THE_PRIVATE = re.compile(r"/metrics|/api/v1/worker/|/api/v1/uploads")
-# They differ from the others only in whose they are, which a method that nobody may use cannot show.
-VARIANTS = {"neighbour", "viewer's token", "narrowed token", "revoked token"}
+# A method that nobody may use is tried with no right, and with the greatest of each kind.
+EXTREMES = {"stranger", "administrator", "admin token", "upload token", "worker token"}
 # Pages that look at no token, and so do not refuse one.
 OPEN_PAGES = ("/sign-", "/unsubscribe/")
 
@@ -256,7 +256,7 @@ def test_each_route_admits_only_whom_the_table_names(db, tmp_path):
         faults = [
             f"{method} {route} as {visitor}: {fault}"
             for method, route, who, body in rows()
-            for visitor in sorted(EVERYBODY - VARIANTS if who is None else EVERYBODY)
+            for visitor in sorted(EXTREMES if who is None else EVERYBODY)
             for fault in faults_of(site, visitor, method, route, who, body)
         ]
     assert not faults, "\n".join(faults)

@@ -1,6 +1,9 @@
+import pytest
+
 from benchmarks.faults import Plan, compare
 
 
+@pytest.mark.thorough
 def test_kills_flushes_and_a_database_crash_change_no_status_alert_or_mail(tmp_path, nvcc, backing):
     plan = Plan(
         seed=3,

@@ -9,6 +9,7 @@ import zstandard
 
 from tests.operations.driving import Node, crawl, query, refusal, shell, site_in, succeed
 from tests.operations.releases import ENV, PASSWORD, PLAIN_URL, RELEASES, Origin
+from tests.support.marks import first_and_thorough
 from tests.support.services import wait_for
 
 KEPT = sorted(path.parent for path in RELEASES.glob("*/database.sql.zst"))
@@ -74,7 +75,7 @@ def test_a_database_of_an_earlier_release_is_migrated_and_goes_on(tmp_path, orig
     go_on(opened(release, tmp_path / "site", origin), release, origin)
 
 
-@pytest.mark.parametrize("release", KEPT, ids=lambda it: it.name)
+@pytest.mark.parametrize("release", first_and_thorough(reversed(KEPT)), ids=lambda it: it.name)
 def test_its_backup_is_restored_into_postgresql_and_goes_on(tmp_path, origin, release, postgres_url):
     if not (backup := release / "backup.tar.zst").exists():
         old, backup = opened(release, tmp_path / "old", origin), tmp_path / "backup"

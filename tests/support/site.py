@@ -1,11 +1,14 @@
 """A real `boundwatch serve`, and a real browser to look at it."""
 
 import contextlib
+import functools
 import os
 import re
 import shutil
 import signal
 import subprocess
+import tempfile
+from pathlib import Path
 
 import httpx
 
@@ -13,6 +16,7 @@ from tests.support.command import COMMAND, boundwatch
 from tests.support.services import free_port, wait_for
 from tests.support.tools import cached, need
 
+_DATABASE = "boundwatch.sqlite3"
 _AXE = """async (only) => {
   await new Promise(requestAnimationFrame);  // the charts are painted again
   const { violations } = await axe.run({ resultTypes: ["violations"], preload: false, ...only });
@@ -30,6 +34,7 @@ class Site:
 
     @contextlib.contextmanager
     def serving(self, *arguments):
+        self._skip_migrating()
         with self.running("serve", "--port", self.port, *arguments, output=self._output) as self.process:
             wait_for(lambda: "Sign in:" in self.output or self.process.poll() is not None)
             assert self.process.poll() is None, self.output
@@ -62,6 +67,7 @@ class Site:
         return re.search(r"Sign in: (\S+)", self.output)[1]
 
     def track(self, *arguments):
+        self._skip_migrating()
         result = boundwatch("track", *arguments, env=self.env)
         assert result.returncode == 0, result.stderr
         return result
@@ -80,6 +86,19 @@ class Site:
             return len(statuses) == count and "pending" not in statuses and statuses
 
         return wait_for(settled, 300)
+
+    def _skip_migrating(self):
+        """It takes seconds, and the tutorial, the upgrades and each site on PostgreSQL test it."""
+        if "BOUNDWATCH_DATABASE_URL" not in self.env and not self.home.exists():
+            self.home.mkdir(mode=0o700, parents=True)
+            (self.home / _DATABASE).write_bytes(_empty_database())
+
+
+@functools.cache
+def _empty_database():
+    with tempfile.TemporaryDirectory() as home:
+        boundwatch("django", "migrate", env={"BOUNDWATCH_HOME": home}, check=True)
+        return Path(home, _DATABASE).read_bytes()
 
 
 @contextlib.contextmanager

@@ -7,11 +7,12 @@ import pytest
 
 from tests.support import services, tools
 from tests.support.command import boundwatch
+from tests.support.marks import first_and_thorough
 from tests.support.services import Inbox, wait_for
 from tests.support.site import Site, browser_page
 
 
-@pytest.fixture(params=["sqlite", "postgresql-and-redis"])
+@pytest.fixture(params=first_and_thorough(["postgresql-and-redis", "sqlite"]))
 def backing(request):
     with contextlib.ExitStack() as stack:
         if request.param == "sqlite":
@@ -78,7 +79,8 @@ def test_a_worker_on_another_node_takes_the_queue_that_a_build_names(tmp_path, r
             node = {"BOUNDWATCH_HOME": str(tmp_path / "node"), "BOUNDWATCH_URL": site.url}
             with site.running("worker", "--queue", "hopper", output=tmp_path / "worker.log", **node):
                 assert site.statuses("project", 1) == ["pass"]
-    assert [path.name for path in (tmp_path / "node").rglob("*")] == ["work"]
+    assert sorted(path.name for path in (tmp_path / "node").iterdir()) == ["cache", "work"]
+    assert not list((tmp_path / "node/work").iterdir())
 
 
 def test_the_demo_tells_its_story_in_a_browser(tmp_path, nvcc):

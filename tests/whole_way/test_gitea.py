@@ -122,6 +122,7 @@ def test_the_life_of_pull_requests_driven_by_webhooks_alone(tmp_path, repo, forg
     assert site.token not in site.output
 
 
+@pytest.mark.thorough
 def test_all_arrives_once_after_the_forge_and_the_mail_server_have_been_down(tmp_path, repo, forge):
     inbox = Inbox()
     site = connected(tmp_path, forge, "--poll=1", BOUNDWATCH_EMAIL_URL=inbox.url)

@@ -5,6 +5,7 @@ import socket
 import pytest
 
 from tests.support.command import boundwatch
+from tests.support.marks import first_and_thorough
 from tests.support.services import free_port, is_listening, running_with, wait_for
 from tests.support.site import Site
 from tests.support.tools import need
@@ -17,7 +18,7 @@ def building(repo, command):
     )
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("ending", first_and_thorough([signal.SIGINT, signal.SIGKILL]))
 def test_stopping_in_a_build_leaves_nothing_running_and_loses_no_job(tmp_path, repo, ending):
     seconds = f"600.{random.randrange(10**9)}"
     building(repo, f"sleep {seconds}")
