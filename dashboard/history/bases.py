@@ -25,6 +25,9 @@ def last_good_id(commit: Commit, build: str) -> int | None:
 
 def nearest_runs_after(commit: Commit, build: str) -> Iterator[Run]:
     """Down each line of descendants, as far as the first complete run."""
+    later = Run.objects.filter(commit__project=commit.project_id, commit__depth__gt=commit.depth)
+    if not later.exists():  # the walk would take two queries for each commit that is still being built
+        return
     frontier = {commit.pk: (Builds(commit.pk, list(dict.fromkeys([*commit.builds, build]))), build)}
     while frontier:
         children = {}

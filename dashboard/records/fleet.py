@@ -37,7 +37,8 @@ class WorkerRecord(TypedDict):
 
 
 def job_records(jobs: Iterable[Job]) -> list[JobRecord]:
-    workers = present_workers()
+    jobs = list(jobs)
+    workers = present_workers() if any(job.state == Job.State.QUEUED for job in jobs) else []
     return [
         {
             "id": job.pk,
