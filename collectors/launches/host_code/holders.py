@@ -35,7 +35,6 @@ Stores = dict[Holder, set[Stored]]
 Holders = dict[Hashable, Held]
 
 ANY_FIELD = "*"
-_UNNAMED = ".None"  # the owner of a field of a struct that was copied whole
 
 
 def held(stores: set[Stored], are_all_seen: bool) -> Held | None:
@@ -55,8 +54,8 @@ def held(stores: set[Stored], are_all_seen: bool) -> Held | None:
 
 
 def applies(known: Held | None, owner: str | None) -> bool:
-    """Whether what is known of a field is likely to hold for one of its name that is read through that struct."""
-    return known is not None and may_be_one_struct(known.owner, owner) and owner != _UNNAMED
+    """Whether what is known of a field may hold for one of its name that is read through that struct."""
+    return known is not None and may_be_one_struct(known.owner, owner)
 
 
 def may_be_one_struct(owner: str | None, other: str | None) -> bool:
