@@ -79,11 +79,29 @@ def pytest_xdist_auto_num_workers():
     return len(os.sched_getaffinity(0)) + 1
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    """The longest first, so that no process is left with one when the others have ended."""
     for item in items:
         path = item.path.relative_to(Path(__file__).parent).as_posix()
         if path.startswith(_FAST) and path not in _NOT_FAST and _SLOW_FIXTURES.isdisjoint(item.fixturenames):
             item.add_marker("fast")
-    items.sort(key=lambda item: item.path.parent.name not in ("whole_way", "operations"))
+    result = yield
+    items[:] = _longest_first(items, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")))
+    return result
+
+
+def _longest_first(items, processes):
+    """Each process starts on an equal part of the list. Each part begins with its share of the long tests."""
+    long, short = [], []
+    for item in items:
+        uses_django = {"db", "live_server", "transactional_db"} & set(
+            item.fixturenames
+        )  # their order is Django's
+        (long if item.path.parent.name in ("whole_way", "operations") and not uses_django else short).append(
+            item
+        )
+    ordered = []
+    for number in range(processes):
+        ordered += long[number::processes]
+        ordered += short[number * len(short) // processes : (number + 1) * len(short) // processes]
+    return ordered
