@@ -1,6 +1,6 @@
 """What a verdict costs once the cache is warm, and whether the cache ever changes one.
 
-python -m benchmarks.incremental times REPOSITORY FILE.cu [--config FILE]
+python -m benchmarks.incremental times REPOSITORY FILE.cu [--config FILE] [--one-build]
 python -m benchmarks.incremental history REPOSITORY [--config FILE] [--commits 30] [--tip REF]
 """
 
@@ -19,10 +19,16 @@ from collectors.builds.cache import open_cache
 from collectors.builds.compilers.interception import Compilers
 from collectors.builds.environment import prepared
 from collectors.builds.log import BuildLog
+from collectors.builds.run import run_build
 from collectors.builds.sources import sources_command
+from collectors.builds.toolchain import find_tool
 from collectors.check import CheckOptions, CheckResult, check
 from collectors.checkouts.git import git, git_text
+from collectors.checkouts.places import scratch_checkout
+from collectors.checkouts.scratch import copy_working_tree
 from collectors.config.model import Build
+from collectors.detect.asking import Configurer
+from collectors.launches.host_code.dumps import temporary_dumps
 from collectors.output.json import as_json
 from collectors.project import build_environment, find_config
 
@@ -39,24 +45,23 @@ def main() -> None:
 @click.argument("repository", type=_PATH)
 @click.argument("source")
 @click.option("--config", type=_PATH)
-def times(repository: Path, source: str, config: Path | None) -> None:
+@click.option("--one-build", is_flag=True, help="Let the full build write the dumps, and fill the cache.")
+def times(repository: Path, source: str, config: Path | None, one_build: bool) -> None:
     """Time a plain build and a check: from nothing, after a change to SOURCE, and after one to a README."""
-    with _clone(repository) as plain, _clone(repository) as checked:
-        build = find_config(plain, config).config.builds[0]
+    with _clone(repository) as checked, tempfile.TemporaryDirectory() as cache:
+        os.environ["BOUNDWATCH_CACHE"] = cache
+        build = find_config(checked, config).config.builds[0]
         options = CheckOptions(config=config, builds=[build.name], use_gpu=False)
-        with prepared(build, plain, build_environment(), BuildLog()) as env:
-            full = _seconds(lambda: _build_plainly(build, plain, env, build.configure))
-            _commit(plain, source, _PROBE)
-            incremental = _seconds(lambda: _build_plainly(build, plain, env, None))
-        first = _seconds(lambda: _whole(check(checked, msgspec.structs.replace(options, clean=True))))
+        full, incremental = _builds(build, checked, source, one_build)
+        first = _seconds(lambda: _whole(check(checked, options)))
         _commit(checked, source, _PROBE)
         one_file = _seconds(lambda: _whole(check(checked, options)))
         _commit(checked, "README.md", "\nOne more line.\n")
         readme = _seconds(lambda: _whole(check(checked, options)))
     for name, (wall, cpu) in {
-        "plain build": full,
+        "full build": full,
         "plain incremental build": incremental,
-        "check from nothing": first,
+        "first check": first,
         "check of one file's change": one_file,
         "check of a README's change": readme,
     }.items():
@@ -64,7 +69,7 @@ def times(repository: Path, source: str, config: Path | None) -> None:
     for number, clock in enumerate(("wall clock", "CPU")):
         beyond, alone = (one_file[number] - incremental[number]) / full[number], readme[number] / full[number]
         click.echo(
-            f"Of a plain build, by {clock}: one file {beyond:+.1%} beyond the incremental; a README {alone:.1%}"
+            f"Of a full build, by {clock}: one file {beyond:+.1%} beyond the incremental; a README {alone:.1%}"
         )
 
 
@@ -115,6 +120,32 @@ def _commit(clone: Path, path: str, added: str) -> None:
         "-qm",
         path,
     )
+
+
+def _builds(build: Build, clone: Path, source: str, fills_cache: bool) -> list[tuple[float, float]]:
+    """The seconds of a full build, and of a plain one after a change, in the folder where a check would build."""
+    with scratch_checkout(clone.name) as copy:
+        copy_working_tree(clone, copy, is_checkout=True)
+        with prepared(build, copy, build_environment(), BuildLog()) as env:
+            full = _seconds(
+                lambda: (
+                    _build_into_cache(build, copy, env)
+                    if fills_cache
+                    else _build_plainly(build, copy, env, build.configure)
+                )
+            )
+            _commit(copy, source, _PROBE)
+            return [full, _seconds(lambda: _build_plainly(build, copy, env, None))]
+
+
+def _build_into_cache(build: Build, clone: Path, env: dict[str, str]) -> None:
+    folder, log = clone / build.folder, BuildLog()
+    configurer = Configurer(build, folder, log) if build.configure else None
+    with temporary_dumps() as dumps:
+        intercepted = Compilers(dumps.folder).intercepted(env, build, open_cache(env))
+        error = run_build(build, folder, intercepted, find_tool("nvcc", env), log, dumps.folder, configurer)
+    if error:
+        raise click.ClickException(error)
 
 
 def _build_plainly(build: Build, clone: Path, env: dict[str, str], configure: str | None) -> None:

@@ -40,10 +40,10 @@ def _key(inputs: object) -> str:
 
 
 @functools.cache
-def own_digest() -> str:
-    """Another Boundwatch may read the same file in another way."""
+def own_digest(folder: Path = Path(__file__).parents[1]) -> str:
+    """Of Boundwatch's code in the folder. Another Boundwatch may read the same file in another way."""
     digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].rglob("*")):
+    for path in sorted(folder.rglob("*")):
         if path.suffix in (".py", ".toml", ".c"):
             digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from collectors.builds import host_dumps
 from collectors.builds.cache import Cache, key_of
 from collectors.builds.compilers.wrapper import EVENTS, RECORDER, SETTINGS, Settings
 from collectors.builds.memory import own_digest, remembered
@@ -29,8 +30,12 @@ class Compilers:
         if not cache.writes and not build.architectures:
             return dict(env)
         found = filter(None, (shutil.which(name, path=env.get("PATH")) for name in _TOOLS))
+        # An upgrade keeps the cached objects, unless it changes how they are made or recorded.
         toolchain = key_of(
-            own_digest(), [(path, cache.digest_of(path)) for path in found], os.confstr("CS_GNU_LIBC_VERSION")
+            own_digest(_NATIVE.parent),
+            cache.digest_of(host_dumps.__file__),
+            [(path, cache.digest_of(path)) for path in found],
+            os.confstr("CS_GNU_LIBC_VERSION"),
         )
         for name in (_REDIRECTOR, RECORDER):
             (self._folder / name).write_bytes(_library(name, self._folder, env, cache, toolchain))

@@ -25,7 +25,7 @@ _STEERING = re.compile(
 class Settings(NamedTuple):
     architectures: list[str]
     variables: list[str]  # those that the config sets
-    toolchain: str  # changes with the compilers, and with Boundwatch
+    toolchain: str  # changes with the compilers, and with how Boundwatch records them
     cache_folders: list[str]  # its own, and perhaps a shared one
     reads: bool
     writes: bool
