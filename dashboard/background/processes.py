@@ -11,7 +11,9 @@ from collections.abc import Callable
 from functools import partial
 from multiprocessing.process import BaseProcess
 
+from billiard.util import get_logger as billiard_logger
 from celery.beat import Service
+from celery.concurrency import prefork
 from celery.signals import worker_process_init
 from celery.worker import WorkController
 from django.db import connections
@@ -33,12 +35,27 @@ POOL_SIZES: dict[Queue, int] = {
 _RETRY_SECONDS = 2
 
 
+class _SerialPool(prefork.BlockingPool):  # type: ignore[misc]
+    """Two threads tend a pool. Each would take a process that the other has yet to start for a dead one."""
+
+    _tending = threading.Lock()
+
+    def _maintain_pool(self) -> None:
+        with self._tending:
+            super()._maintain_pool()
+
+
+class TaskPool(prefork.TaskPool):  # type: ignore[misc]
+    BlockingPool = _SerialPool
+
+
 def run_background(stop: threading.Event) -> None:
     """Until `stop` is set. A task in hand is then cut short, and its rows stay due."""
     app.conf.update(broker_connection_retry=False, broker_connection_retry_on_startup=False)
     app.set_current()
     for name in ("celery", "kombu"):  # they would print a traceback for each try at a broker that is away
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    billiard_logger().propagate = True  # or the death of a pool's process is printed past the site's format
     worker_process_init.connect(_start_pool_process)
     connections.close_all()
     gc.freeze()  # so that the forks go on sharing its pages
@@ -93,7 +110,7 @@ def _beat() -> None:
 def _work(queue: Queue) -> None:
     WorkController(
         app=app,
-        pool_cls="prefork",
+        pool_cls=TaskPool,
         autoscale=(POOL_SIZES[queue], 1),
         queues=[broker_queue(queue)],
         use_eventloop=False,  # which only Redis would have
