@@ -183,7 +183,7 @@ class Calls:
         if is_standard(symbol) or _COMPUTES.match(symbol) or _C_LIBRARY.match(symbol):
             return None
         # With no input to go by, a function can only tell of the machine.
-        if symbol in program.unseen.near_queries or all(isinstance(it, int) for it in arguments):
+        if symbol in program.near_queries or all(isinstance(it, int) for it in arguments):
             return f"{kernel_name(symbol)}(), whose code was not read"
         return None
 

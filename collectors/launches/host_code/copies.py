@@ -12,7 +12,9 @@ class Copies:
     def __init__(self, kernels: list[Kernel], code: HostCode) -> None:
         self._kernels, self._code = kernels, code
         self._by_symbol = group_by(range(len(kernels)), lambda index: kernels[index].symbol)
-        registered = ((symbol, unit) for unit in code.program.units for symbol in set(unit.kernels.values()))
+        registered = (
+            (symbol, unit) for unit in code.program.units.values() for symbol in set(unit.kernels.values())
+        )
         self._units = {
             symbol: {unit for _, unit in own}
             for symbol, own in group_by(registered, lambda it: it[0]).items()

@@ -4,6 +4,7 @@ That pass comes before any optimisation, so it reads the same at every -O level,
 """
 
 import bisect
+import hashlib
 import mmap
 import re
 import sys
@@ -21,6 +22,10 @@ from collectors.launches.host_code.terms import unknown
 from collectors.launches.host_code.text import split_list
 from collectors.launches.host_code.values import Record, Step, Value
 
+NVCC_TAG = re.compile(r"tmpxft_[0-9a-f]+_[0-9a-f]+-\d+_(.+)")
+
+# D.150806 or iftmp.40_7, but not a field with no name, which other functions know by its number too.
+_COUNTED = re.compile(rb"(\.(?:(?<=[^.>]D\.)\d+|\d+(?=_\d)))")
 _HEADER = re.compile(rb"\n;; Function [^\n]* \(\*?([\w.$]+), funcdef_no=")
 _NAMED = re.compile(rb"[ &(]([A-Za-z_][\w.$]*)D\.\d")
 _DECLARED = re.compile(rb" ([A-Za-z_]\w*)D\.\d")
@@ -63,6 +68,7 @@ class GimpleUnit:
     def __init__(self, path: Path, index: Index) -> None:
         self._path, self._extents = path, index.extents
         self.kernels, self.tag = index.kernels, index.tag
+        self.source = NVCC_TAG.sub(r"\1", index.tag or "")
         # Most symbols are the same in every unit, and one copy of each will do.
         self.mentions = {
             sys.intern(symbol): set(map(sys.intern, it)) for symbol, it in index.mentions.items()
@@ -75,6 +81,13 @@ class GimpleUnit:
     def function(self, symbol: str) -> Function:
         # A constant of the pool becomes a read-only global.
         return parse_function(self._text(symbol).decode(errors="replace").replace(" = *.LC", " = _ZLLC"))
+
+    def digest(self, symbol: str) -> str:
+        """gcc numbers variables through the whole file, so an edit anywhere would change it. We count anew."""
+        pieces = _COUNTED.split(self._text(symbol).partition(b"\n")[2])
+        places = {number: b"\0%d\0" % place for place, number in enumerate(dict.fromkeys(pieces[1::2]))}
+        pieces[1::2] = map(places.__getitem__, pieces[1::2])
+        return hashlib.sha256(b"".join(pieces)).hexdigest()
 
     def lines(self, symbol: str) -> int:
         return self._extents[symbol][2]

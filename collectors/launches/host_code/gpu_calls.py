@@ -165,8 +165,7 @@ class GpuCalls:
         calls = self._interpreter.events.attributes
         if {it.kernel for it in calls if it.attribute == MAX_DYNAMIC_SHARED}.issuperset(kernels):
             return True
-        users = [user for kernel in kernels for user in program.users.get(kernel, ())]
-        return None if program.unseen.sets_attributes or not program.setters.isdisjoint(users) else False
+        return None if program.unseen_sets_attributes or any(map(program.may_opt_in, kernels)) else False
 
     def _kernels(self, function: Number, path: Path | None) -> list[tuple[Name, Path]]:
         """Those that a pointer may hold, each with the conditions under which it does."""

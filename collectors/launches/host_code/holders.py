@@ -3,7 +3,6 @@
 In which order a program calls its entry points is not known, so all that any of them stores counts.
 """
 
-from collections.abc import Hashable
 from typing import NamedTuple
 
 from collectors.launches.host_code.values import Name
@@ -32,7 +31,7 @@ class Held(NamedTuple):
 
 
 Stores = dict[Holder, set[Stored]]
-Holders = dict[Hashable, Held]
+Holders = dict[Holder, Held]
 
 ANY_FIELD = "*"
 

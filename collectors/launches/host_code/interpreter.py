@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from collectors.facts.launch_site import Place
@@ -11,16 +11,16 @@ from collectors.launches.host_code.calls import Calls
 from collectors.launches.host_code.errors import TooLarge
 from collectors.launches.host_code.events import Events, Tally
 from collectors.launches.host_code.flow import Flow
-from collectors.launches.host_code.holders import Holder, Holders, Stores
+from collectors.launches.host_code.holders import Holder, Stores
 from collectors.launches.host_code.ir import Call
 from collectors.launches.host_code.paths import Path
-from collectors.launches.host_code.program import Program
 from collectors.launches.host_code.queries import Queries
 from collectors.launches.host_code.state import State
-from collectors.launches.host_code.storage import Statics, Storage
+from collectors.launches.host_code.storage import Storage
 from collectors.launches.host_code.symbols import is_costly
 from collectors.launches.host_code.terms import Number, Symbol, Term, bytes_of_terms, leaves, symbols_of
 from collectors.launches.host_code.values import Address, Name, Record, Value, addresses_in, numbers_in
+from collectors.launches.host_code.view import ProgramView
 
 MAX_STEPS = 2_000_000  # statements, for each function from which we start
 MAX_DEPTH = 200
@@ -40,16 +40,15 @@ class Frame(NamedTuple):
 
 
 class Interpreter:
-    def __init__(self, program: Program, queries: Queries, holders: Holders, statics: Statics) -> None:
-        self.program, self.queries = program, queries
-        self.storage = Storage(program, holders, statics, queries.property, self._initialised)
+    def __init__(self, program: ProgramView, queries: Queries, is_before_main: bool = False) -> None:
+        self.program, self.queries, self._is_before_main = program, queries, is_before_main
+        self.storage = Storage(program, not is_before_main, queries.property, self._initialised)
         self._initialisers: dict[Name, Stores] = {}
         self.calls = Calls(self)
         self.events = Events()
         self.is_too_deep = False
         self.dead_ends = 0  # counts the ways that ended in an exit, a throw or an endless loop
         self.stack: list[Frame] = []
-        self._is_wanted: Callable[[Name, bool], bool] = lambda *_: True
         self._steps, self._most_steps = 0, MAX_STEPS
         self._bytes_at_start = bytes_of_terms()
         self._results: dict[Hashable, Value] = {}
@@ -60,9 +59,8 @@ class Interpreter:
         self.is_confirming = False  # every way to a launch then counts
         self._choices: set[tuple[Name, str]] = set()
 
-    def start(self, function: Name, is_wanted: Callable[[Name, bool], bool]) -> Value | None:
+    def start(self, function: Name) -> Value | None:
         """Run it with any arguments, following the launchers that are wanted. `events` has what it did so far."""
-        self._is_wanted = is_wanted
         if not (flow := self.program.flow(function)):
             return None
         arguments: list[Value] = [Symbol("input", kind=it.type) for it in flow.function.parameters]
@@ -82,7 +80,7 @@ class Interpreter:
         if len(self.stack) >= MAX_DEPTH or any(frame.function == function for frame in self.stack):
             return False
         if function in program.launchers:
-            return self._is_wanted(function, is_result_used)
+            return not self._is_before_main and program.is_wanted(function, is_result_used)
         # A long table of cases is quickly run with constants.
         is_lookup = bool(arguments) and is_result_used and all(isinstance(it, int) for it in arguments)
         if (function, is_lookup) in self._too_long:
@@ -171,11 +169,11 @@ class Interpreter:
         if function is None or any(frame.function == function for frame in self.stack):
             return None
         if function not in self._initialisers:
-            other = Interpreter(self.program, self.queries, {}, {})
+            other = Interpreter(self.program, self.queries, is_before_main=True)
             other._most_steps, other._initialisers = _MAX_ASKER_STEPS, self._initialisers
             self._initialisers[function] = {}
             with contextlib.suppress(TooLarge):
-                other.start(function, lambda *_: False)
+                other.start(function)
                 self._initialisers[function] = other.storage.stores
         stores = self._initialisers[function].get(Holder(variable, None), ())
         values = {None if it.is_from_device else it.value for it in stores}

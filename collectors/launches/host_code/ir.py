@@ -163,6 +163,7 @@ class Function(msgspec.Struct):
 class Unit(Protocol):
     """One compiled source file. Functions are parsed only when they are asked for."""
 
+    source: str  # the name of its file, where that is known
     artifacts: set[str]  # those known to hold it
     mentions: dict[str, set[str]]  # for each function with a body, the symbols that it names
     kernels: dict[str, str]  # the device symbol for each host symbol that stands for a kernel
@@ -174,6 +175,9 @@ class Unit(Protocol):
     def __hash__(self) -> int: ...
 
     def function(self, symbol: str) -> Function: ...
+
+    def digest(self, symbol: str) -> str:
+        """It changes whenever the parsed function would, or the size of a struct."""
 
     def lines(self, symbol: str) -> int:
         """Roughly how many statements a function has."""

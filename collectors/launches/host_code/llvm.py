@@ -1,5 +1,6 @@
 """One module of clang's IR, as text, from before any optimisation."""
 
+import hashlib
 import re
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -13,6 +14,7 @@ from collectors.launches.host_code.terms import unknown
 from collectors.launches.host_code.text import split_list
 from collectors.launches.host_code.values import Record, Span, Step, Value
 
+_SOURCE = re.compile(r'(?m)^source_filename = "(.*)"')
 _DEFINITION = re.compile(rf"(?m)^define ([^@\n]*)@({NAME})\(")
 _GLOBAL = re.compile(rf"(?m)^@({NAME}) = ([\w ()]*?)\b(constant|global) (.*)$")
 _SYMBOL = re.compile(rf"@({NAME})")
@@ -27,6 +29,7 @@ _MAX_CONSTANT_CHARACTERS = 4096
 class LlvmUnit:
     def __init__(self, text: str) -> None:
         self._text, self._types = text, Types(text)
+        self.source = "".join(_SOURCE.findall(text, 0, 2000))
         self.artifacts: set[str] = set()
         self.mentions: dict[str, set[str]] = {}
         self.kernels: dict[str, str] = {}
@@ -47,6 +50,10 @@ class LlvmUnit:
 
     def function(self, symbol: str) -> Function:
         return parse_function(self._bodies[symbol], self._types, self._place)
+
+    def digest(self, symbol: str) -> str:
+        """Its types and its lines lie elsewhere in the module."""
+        return self._digest
 
     def lines(self, symbol: str) -> int:
         """Each variable is in memory here, which takes some three lines for one of GIMPLE's."""
@@ -99,6 +106,10 @@ class LlvmUnit:
                 self._lay_out(
                     item, offset + (position * stride if stride else layout.fields[position][0]), parts
                 )
+
+    @cached_property
+    def _digest(self) -> str:
+        return hashlib.sha256(self._text[self._text.find("\n") :].encode(errors="replace")).hexdigest()
 
     @cached_property
     def _in_tables(self) -> set[str]:

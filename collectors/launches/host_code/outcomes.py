@@ -33,23 +33,18 @@ from collectors.launches.host_code.shapes import (
 from collectors.launches.host_code.solver import Model, Values, related, solve
 from collectors.launches.host_code.terms import Number, Symbol, negation, symbols_of
 from collectors.launches.host_code.values import Name, Value, scalar
+from collectors.launches.host_code.view import PART_KERNELS, ProgramView, Task
 from collectors.launches.host_code.witnesses import UNSOLVED, doubt_about
 from collectors.rules.launch import judge_launch, refusals
 
 UNKNOWN_LAUNCH = Launch(dynamic_shared=None)
+OUT_OF_MEMORY = "memory ran out"
 _MAX_WAYS = 6  # to one launch, that are tried for one without doubt
 _MAX_SOLVED = 8  # launches of one kernel from one place whose sizes are not constant
 _MAX_ROUGH = 2  # further ones, of which only the constants are taken
 _MAX_FRUITLESS = 6  # searches for a limit on one size of one launch that find none
 _TRIED = "whether an earlier launch is refused, since the program tries one and then another"
 _DECLINED = "an opt-in that this device refuses, after which the function declines"
-
-
-class Task(NamedTuple):
-    device: int
-    start: Name
-    targets: int | None = None  # the bits of the only kernels that are of interest
-    is_for_stores: bool = False  # no launcher is followed
 
 
 class Found(NamedTuple):
@@ -64,10 +59,10 @@ class Outcome(msgspec.Struct):
     found: list[Found] = []
     attributes: set[AttributeSet] = set()
     stores: Stores = {}
-    asked: set[Hashable] = set()  # the holders that it read, and the helpers that it did not follow
-    wanted: dict[
-        Holder, str | None
-    ] = {}  # those that a block or its shared memory came from, and their structs
+    asked: set[Holder] = set()
+    unfollowed: set[Name] = set()
+    # The holders that a block or its shared memory came from, and their structs.
+    wanted: dict[Holder, str | None] = {}
     entered: set[Name] = set()
     given_answers: set[Name] = set()
     deferred: set[Name] = set()
@@ -77,11 +72,8 @@ class Outcome(msgspec.Struct):
     stopped: str | None = None  # why it was not followed to its end
     # The holders on which its limits on inputs depend, each with a struct through which it was read.
     behind_limits: set[tuple[Holder, str | None]] = set()
-    behind_sizes: set[Hashable] = set()
+    behind_sizes: set[Holder] = set()
     called_freely: set[Name] = set()
-
-
-_PART_KERNELS = 32  # the most that a function reaches for a large dispatcher to follow it
 
 
 def likely_parts(program: Program) -> list[Name]:
@@ -90,40 +82,24 @@ def likely_parts(program: Program) -> list[Name]:
     return sorted(
         name
         for name, size in sizes.items()
-        if size > _PART_KERNELS and any(sizes[user] > WHOLE_KERNELS for user in program.users.get(name, ()))
+        if size > PART_KERNELS and any(sizes[user] > WHOLE_KERNELS for user in program.users.get(name, ()))
     )
 
 
 def run_task(task: Task, interpreter: Interpreter) -> Outcome:
     program, stopped, result = interpreter.program, None, None
-    reach = program.reach
-    is_large = reach.get(task.start, 0).bit_count() > WHOLE_KERNELS
-
-    def is_wanted(function: Name, is_result_used: bool) -> bool:
-        bits = reach.get(function, 0)
-        if task.is_for_stores:
-            return False
-        if task.targets is not None:
-            return not bits or bool(bits & task.targets) or is_result_used
-        return not is_large or bits.bit_count() <= _PART_KERNELS
-
     interpreter.is_confirming = task.targets is not None
     try:
-        result = interpreter.start(task.start, is_wanted)
+        result = interpreter.start(task.start)
     except TooLarge:
         limit = "its share of memory" if interpreter.is_out_of_room else f"{MAX_STEPS:,} steps"
         stopped = f"it takes more than {limit}"
     except (RecursionError, MemoryError) as error:
-        stopped = "it is nested too deeply" if isinstance(error, RecursionError) else "memory ran out"
+        stopped = "it is nested too deeply" if isinstance(error, RecursionError) else OUT_OF_MEMORY
     except (LookupError, ValueError) as error:
         stopped = f"its compiler's output is of a form that we do not know ({error!r})"
     events, storage = interpreter.events, interpreter.storage
-    launches = [
-        it
-        for it in events.launches
-        if not task.is_for_stores
-        and (task.targets is None or program.kernels.get(it.kernel, 0) & task.targets)
-    ]
+    launches = [it for it in events.launches if not task.is_for_stores and program.is_target(it.kernel)]
     found = list(dict.fromkeys(_Finder(interpreter, result).found(launches)))
     found += [Found(kernel, Case(UNKNOWN_LAUNCH, None)) for kernel in sorted(events.escaped, key=str)]
     sizes = symbols_of(*(size for it in launches for size in (*it.shape.block, it.shape.shared)))
@@ -143,6 +119,7 @@ def run_task(task: Task, interpreter: Interpreter) -> Outcome:
         events.attributes | rest.attributes,
         storage.stores,
         storage.asked,
+        storage.unfollowed,
         {it.holder: storage.owners.get(it.holder) for it in sizes if isinstance(it.holder, Holder)},
         events.entered,
         events.given_answers,
@@ -161,21 +138,21 @@ def run_task(task: Task, interpreter: Interpreter) -> Outcome:
     )
 
 
-def _holders_behind(launches: list[Launched]) -> set[Hashable]:
+def _holders_behind(launches: list[Launched]) -> set[Holder]:
     conditions = {condition for path in {it.path for it in launches} for condition in path.conditions()}
     return _holders_of(symbols_of(*conditions, *(size for it in launches for size in it.shape.sizes)))
 
 
-def _holders_of(symbols: frozenset[Symbol]) -> set[Hashable]:
+def _holders_of(symbols: frozenset[Symbol]) -> set[Holder]:
     return {
         source.holder
         for symbol in symbols
         for source in (symbol, *symbol.sources)
-        if isinstance(source, Symbol)
+        if isinstance(source, Symbol) and isinstance(source.holder, Holder)
     }
 
 
-def stopped_outcome(task: Task, program: Program, reason: str = "memory ran out") -> Outcome:
+def stopped_outcome(task: Task, program: ProgramView, reason: str = OUT_OF_MEMORY) -> Outcome:
     """Only the launches in the function's own body are lost: what it calls is then run on its own."""
     named = program.named_by(task.start)
     return Outcome(
@@ -218,9 +195,7 @@ class _Finder:
             ):
                 for found in self._found(launched):
                     (doubtful if found.case.doubt else certain).append(found)
-                if certain and not symbols_of(
-                    *launched.shape.block, *launched.shape.grid, launched.shape.shared
-                ):
+                if certain and not symbols_of(*launched.shape.sizes):
                     break
             if not doubtful:
                 settled.add(sizes_of(ways[0]))
@@ -234,7 +209,7 @@ class _Finder:
     def _found(self, launched: Launched) -> Iterator[Found]:
         shape, path = launched.shape, self._with_refused_opt_ins(launched)
         place = (launched.kernel, launched.places[:2])
-        self._solved[place] += bool(symbols_of(*shape.block, *shape.grid, shape.shared))
+        self._solved[place] += bool(symbols_of(*shape.sizes))
         if path and (self._solved[place] > _MAX_SOLVED or path.effort.is_used_up):
             constants = (it if isinstance(it, int) else None for it in (*shape.block, shape.shared))
             self._solved[rough := (*place, *constants)] += 1
@@ -269,7 +244,7 @@ class _Finder:
                 if not launched.doubt and not is_capped(real, measure):
                     limits += (own := self._limits_of(shape, real, measure))
                     self._fruitless[size] += not own and not refused
-        symbols = symbols_of(*shape.block, *shape.grid, shape.shared)
+        symbols = symbols_of(*shape.sizes)
         inputs = tuple(sorted({it.name for it in symbols if it.origin == "input" and it.name}))
         for position, case in enumerate(cases):
             doubt = case.doubt or launched.doubt or self._declined(real)
@@ -338,5 +313,5 @@ def _real(shape: Shape, path: Path) -> Path:
 
 
 def _statuses(path: Path, shape: Shape) -> frozenset[Symbol]:
-    symbols = symbols_of(*path.conditions(), *shape.block, *shape.grid, shape.shared)
+    symbols = symbols_of(*path.conditions(), *shape.sizes)
     return frozenset(it for it in symbols if it.origin == "status")

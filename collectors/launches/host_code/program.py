@@ -1,6 +1,7 @@
 """All the host code of a build: who calls whom, and which functions have to do with launches."""
 
 import re
+import zlib
 from collections.abc import Iterable
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
@@ -35,9 +36,9 @@ class Unseen(NamedTuple):
 class Program:
     def __init__(self, units: Iterable[Unit], device_symbols: Iterable[str] = ()) -> None:
         """`device_symbols` are those of all the build's kernels, which the driver API can look up by name."""
-        self.units, self.unseen, self._device_symbols = list(units), Unseen(), set(device_symbols)
+        self.units, self.unseen, self._device_symbols = _numbered(units), Unseen(), set(device_symbols)
         self._definers: dict[str, list[int]] = {}
-        for number, unit in enumerate(self.units):
+        for number, unit in self.units.items():
             for symbol in {*unit.mentions, *unit.kernels, *unit.globals}:
                 if not unit.is_private(symbol):
                     self._definers.setdefault(symbol, []).append(number)
@@ -49,10 +50,14 @@ class Program:
             cache(_class_made_by),
             cache(self._launches_after_throw),
         )
-        self.walks_containers = cache(self._walks_containers)
+        self.walks_containers, self.uses_containers = (
+            cache(self._walks_containers),
+            cache(self._uses_containers),
+        )
+        self.code_digest = cache(self._code_digest)
         self._indirect_writers = cache(lambda name: self.users_of(self.writers(name)) | self.writers(name))
         self.users: dict[Name, list[Name]] = {}
-        for number, unit in enumerate(self.units):
+        for number, unit in self.units.items():
             for symbol, names in unit.mentions.items():
                 if symbol not in unit.kernels:
                     user = Name(symbol, number)
@@ -179,15 +184,17 @@ class Program:
     def kernel_named(self, symbol: str) -> Name | None:
         return Name(f'"{symbol}', None) if symbol in self._device_symbols else None
 
-    def uses_containers(self, function: Name) -> bool:
-        return sum(map(is_costly, self.unit(function).mentions[function.symbol])) > 2
+    def may_opt_in(self, kernel: Name) -> bool:
+        """Whether a function that names it sets an attribute of some kernel."""
+        return not self.setters.isdisjoint(self.users.get(kernel, ()))
 
     def may_write(self, function: Name, variable: Name) -> bool:
         return function in self._indirect_writers(variable)
 
     @cached_property
     def _programs(self) -> set[str]:
-        return {artifact for unit in self.units if "main" in unit.mentions for artifact in unit.artifacts}
+        mains = (unit for unit in self.units.values() if "main" in unit.mentions)
+        return {artifact for unit in mains for artifact in unit.artifacts}
 
     def _resolve(self, user: int | None, symbol: str) -> Name:
         """As the linker would. Where several programs define it and none is this unit's, it is not followed."""
@@ -227,6 +234,14 @@ class Program:
             self.role(it) in LAUNCHING or self.resolve(function.unit, it) in self.launchers for it in symbols
         )
 
+    def _code_digest(self, function: Name) -> tuple[str, list[str]]:
+        """All that its flow follows from: its text, and which of its calls matter."""
+        launching = [it.symbol for it in self.named_by(function) if it in self.launchers or self.kernel(it)]
+        return self.unit(function).digest(function.symbol), launching
+
+    def _uses_containers(self, function: Name) -> bool:
+        return sum(map(is_costly, self.unit(function).mentions[function.symbol])) > 2
+
     def _walks_containers(self, function: Name) -> bool:
         """Whether it loops over the standard library's containers, of whose content nothing would be known."""
         flow = self.flow(function) if self.uses_containers(function) else None
@@ -243,7 +258,7 @@ class Program:
 
     def _field_writers(self, field: str) -> frozenset[Name]:
         return frozenset(
-            Name(it, number) for number, unit in enumerate(self.units) for it in unit.writers(field, True)
+            Name(it, number) for number, unit in self.units.items() for it in unit.writers(field, True)
         )
 
     def _initial(self, name: Name) -> Initial | None:
@@ -268,6 +283,17 @@ class Program:
         return self.unit(name).is_private(name.symbol) or (
             self.is_in_a_program(name) and name.symbol not in self.unseen.used
         )
+
+
+def _numbered(units: Iterable[Unit]) -> dict[int, Unit]:
+    """A unit's number comes from its source's name, so that it lasts from build to build."""
+    numbered: dict[int, Unit] = {}
+    for unit in units:
+        number = zlib.crc32(unit.source.encode(errors="replace"))
+        while number in numbered:
+            number += 1
+        numbered[number] = unit
+    return numbered
 
 
 def _class_made_by(function: Name) -> str | None:

@@ -2,22 +2,22 @@
 
 import gc
 import sys
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from collectors.builds.cache import Cache
 from collectors.facts.launch_site import InputLimit
 from collectors.grouping import group_by
 from collectors.hardware.devices import Device
 from collectors.hardware.nvidia import DEFAULT_SHARED_BYTES
-from collectors.kernels import Kernel
 from collectors.launches.host_code.attributes import Attributes
 from collectors.launches.host_code.forking import in_parallel
 from collectors.launches.host_code.holders import ANY_FIELD, Held, Holder, Holders, Stores, applies, held
 from collectors.launches.host_code.interpreter import MAX_DEPTH, Interpreter
+from collectors.launches.host_code.kept_runs import kept_outcome
 from collectors.launches.host_code.outcomes import (
     Found,
     Outcome,
-    Task,
     likely_parts,
     run_task,
     stopped_outcome,
@@ -25,8 +25,8 @@ from collectors.launches.host_code.outcomes import (
 from collectors.launches.host_code.program import Program
 from collectors.launches.host_code.queries import Queries
 from collectors.launches.host_code.starts import UNCONFIRMED, Starts
-from collectors.launches.host_code.storage import Statics
 from collectors.launches.host_code.values import Name
+from collectors.launches.host_code.view import Figures, ProgramView, Task
 from collectors.rules.launch import judge_launch, refusals
 
 _COLLECT_SELDOM = (200_000, 20, 20)  # a run makes millions of objects, and keeps most of them to its end
@@ -36,7 +36,6 @@ _SHARE_OF_A_HUB = 0.9
 _FRAMES_PER_CALL = 16
 _LINES_PER_PROCESS = 20_000  # less is done sooner than another process would help
 
-Figures = Callable[[Name], Kernel | None]
 DefaultOf = Callable[[str, str], int | None]  # for a class and its member
 
 
@@ -52,7 +51,9 @@ class Launches(NamedTuple):
     stopped: list[str]  # a sentence for each function that was not followed to its end
 
 
-def find_launches(program: Program, targets: Sequence[Target], default_of: DefaultOf) -> Launches:
+def find_launches(
+    program: Program, targets: Sequence[Target], default_of: DefaultOf, cache: Cache | None
+) -> Launches:
     if not program.launchers:
         return Launches([[] for _ in targets], [])
     limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
@@ -60,7 +61,7 @@ def find_launches(program: Program, targets: Sequence[Target], default_of: Defau
     gc.freeze()
     sys.setrecursionlimit(limit + MAX_DEPTH * _FRAMES_PER_CALL)
     try:
-        return _Search(program, targets, default_of).run()
+        return _Search(program, targets, default_of, cache).run()
     finally:
         sys.setrecursionlimit(limit)
         gc.set_threshold(*thresholds)
@@ -68,12 +69,13 @@ def find_launches(program: Program, targets: Sequence[Target], default_of: Defau
 
 
 class _Search:
-    def __init__(self, program: Program, targets: Sequence[Target], default_of: DefaultOf) -> None:
-        self._program, self._targets, self._default_of = program, targets, default_of
+    def __init__(
+        self, program: Program, targets: Sequence[Target], default_of: DefaultOf, cache: Cache | None
+    ) -> None:
+        self._program, self._targets, self._default_of, self._cache = program, targets, default_of, cache
         entries = program.entry_points()
         self._starts = [Starts(program, entries) for _ in targets]
         self._holders: list[Holders] = [{} for _ in targets]
-        self._statics: list[Statics] = [{} for _ in targets]
         self._wanted: dict[Holder, str | None] = {}
         self._attributes: dict[int, Attributes] = {}
         self._outcomes: dict[Task, Outcome] = {}
@@ -119,26 +121,31 @@ class _Search:
         results = in_parallel(lambda own: [self._outcome(it) for it in own], groups, self._is_large)
         for own, outcomes in zip(groups, results, strict=True):
             self._ahead.update(
-                zip(own, outcomes or [stopped_outcome(it, self._program) for it in own], strict=True)
+                zip(own, outcomes or [stopped_outcome(it, self._view(it)) for it in own], strict=True)
             )
         self._outcomes |= {task: self._ahead.pop(task) for task in tasks}
 
+    def _view(self, task: Task) -> ProgramView:
+        return ProgramView(
+            self._program, task, self._targets[task.device].figures, self._holders[task.device]
+        )
+
     def _outcome(self, task: Task) -> Outcome:
-        device, collections = task.device, gc.get_count()[1:]
-        queries = Queries(*self._targets[device])
+        device, view, collections = self._targets[task.device].device, self._view(task), gc.get_count()[1:]
+        subject = (repr(device), task.start, task.targets is None, task.is_for_stores)
         try:
-            outcome = run_task(
-                task, Interpreter(self._program, queries, self._holders[device], self._statics[device])
+            outcome = kept_outcome(
+                self._cache,
+                subject,
+                view,
+                lambda: run_task(task, Interpreter(view, Queries(device, view.figures))),
             )
         except (MemoryError, RecursionError):
             outcome = None
-        for static in self._statics[device]:
-            static.release()
         # Terms refer to each other in rings, and those of a long run have outlived the young collections.
         if not outcome or gc.get_count()[1:] != collections:
-            del queries
             gc.collect()
-        return outcome or stopped_outcome(task, self._program)
+        return outcome or stopped_outcome(task, view)
 
     def _learn(self) -> bool:
         """Work out what globals and fields hold, and drop the runs that read one before that was known."""
@@ -162,13 +169,9 @@ class _Search:
                 is_complete = (device, holder) in wanted and self._writers(holder) is not None
                 if value := held(stores, is_complete and not self._is_overwritten(device, holder)):
                     holders.setdefault(holder, value)
-            changed: set[Hashable] = {
-                it for it in holders.keys() | known.keys() if holders.get(it) != known.get(it)
-            }
-            changed |= self._program.users_of(
-                it.variable for it in changed if isinstance(it, Holder) and it.variable
-            )
-            self._holders[device], self._statics[device] = holders, {}
+            changed = {it for it in holders.keys() | known.keys() if holders.get(it) != known.get(it)}
+            readers = self._program.users_of(it.variable for it in changed if it.variable)
+            self._holders[device] = holders
             # To a part, only the values in its sizes and all that bears on its limits on inputs matter,
             # since whatever it refuses is looked for again from the entry points.
             valued = {
@@ -184,7 +187,8 @@ class _Search:
                     if holder in changed and any(applies(own.get(holder), owner) for own in (holders, known))
                 }
                 matter = (valued & outcome.behind_sizes) | behind_limits if is_part else changed
-                if task.device == device and not matter.isdisjoint(outcome.asked):
+                reads_anew = not is_part and not readers.isdisjoint(outcome.unfollowed)
+                if task.device == device and (reads_anew or not matter.isdisjoint(outcome.asked)):
                     stale.append(task)
         self._superseded |= {task: self._outcomes.pop(task) for task in stale}
         return bool(stale)
@@ -222,7 +226,7 @@ class _Search:
         return stores
 
     def _read_answers(self, device: int) -> Iterator[Holder]:
-        asked = set[Hashable]().union(*(it.asked for it in self._every(device).values()))
+        asked = set[Holder]().union(*(it.asked for it in self._every(device).values()))
         for holder, stores in self._stores(device).items():
             if holder in asked and any(it.is_from_device and it.value is not None for it in stores):
                 yield holder

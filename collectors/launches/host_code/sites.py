@@ -45,6 +45,7 @@ def find_sites(
     Returns what it looked up in the source, on which its result depends too.
     """
     defaults: list[MemberDefault] = []
+    dumps = Dumps(dumps) if isinstance(dumps, Path) else dumps
 
     @cache
     def default_of(owner: str, field: str) -> int | None:
@@ -54,13 +55,14 @@ def find_sites(
     placed = group_by(place(report, listed, own).copies, lambda it: it[1])
     try:
         symbols = (kernel.symbol for kernel in report.kernels)
-        code = read_host_code(root, paths, Dumps(dumps) if isinstance(dumps, Path) else dumps, env, symbols)
+        code = read_host_code(root, paths, dumps, env, symbols)
         copies = Copies(report.kernels, code)
         targets = [
             _target(device, {index for index, _ in own}, copies, report.kernels)
             for device, own in placed.items()
         ]
-        launches = find_launches(code.program, targets or [Target(None, lambda name: None)], default_of)
+        targets = targets or [Target(None, lambda name: None)]
+        launches = find_launches(code.program, targets, default_of, dumps.cache)
     except (ToolError, LookupError, ValueError, RecursionError, MemoryError) as error:
         # The figures stand without it, and each kernel is then shown with no known launch.
         report.notes.append(f"The host code was not read: {_cause(error)}.")
@@ -83,7 +85,7 @@ def _unlaunched(program: Program, copies: Copies) -> list[int]:
     """The copies of kernels that no function or table names. One that is launched by its name is not among them."""
     if any(program.role(name.symbol) == "lookup" for name in program.users if name.unit is None):
         return []
-    kernels = [Name(symbol, number) for number, unit in enumerate(program.units) for symbol in unit.kernels]
+    kernels = [Name(symbol, number) for number, unit in program.units.items() for symbol in unit.kernels]
     elsewhere = program.unseen.in_tables | program.unseen.used
     used = {
         program.kernel(it)

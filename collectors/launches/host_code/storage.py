@@ -9,14 +9,12 @@ from collectors.launches.host_code.arithmetic import BOOL, LONG
 from collectors.launches.host_code.holders import (
     ANY_FIELD,
     Holder,
-    Holders,
     Stored,
     Stores,
     may_be_one_struct,
 )
 from collectors.launches.host_code.ir import Global, Local, Member, Shift, Store
 from collectors.launches.host_code.memory import has_answers, read, write
-from collectors.launches.host_code.program import Program
 from collectors.launches.host_code.solver import Values
 from collectors.launches.host_code.state import State
 from collectors.launches.host_code.terms import (
@@ -51,8 +49,7 @@ from collectors.launches.host_code.values import (
     part_of,
     scalar,
 )
-
-Statics = dict[Object, None]  # those that are filled once, and what they point to
+from collectors.launches.host_code.view import ProgramView
 
 REST_OF_OBJECT = 1 << 40  # the size of a write whose end is not known
 _PROPERTIES = ("cudaDeviceProp", "hipDeviceProp_t", "hipDeviceProp_tR0600")
@@ -69,18 +66,16 @@ class Storage:
 
     def __init__(
         self,
-        program: Program,
-        holders: Holders,
-        statics: Statics,
+        program: ProgramView,
+        knows_other_runs: bool,
         property_of: Callable[[str], Number],
         initialised: Callable[[Name], int | None],
     ) -> None:
         self._initialised = initialised
-        self._program, self._holders, self._property = program, holders, property_of
-        self._lasting = statics
-        self._globals = {thing.name: thing for thing in statics if thing.name}
+        self._program, self._knows_other_runs, self._property = program, knows_other_runs, property_of
+        self._lasting: set[Object] = set()  # the statics that have been filled, and what they point to
+        self._globals: dict[Name, Object] = {}
         self._held_values: dict[Hashable, Number] = {}
-        self._readers: set[Name] | None = None
         self.function = Name("", None)  # the one that is running
         self.is_deciding = False  # whether the device has decided that this runs
         self.is_initialising = 0
@@ -89,7 +84,10 @@ class Storage:
         self.stores: Stores = {}
         self.owners: dict[Holder, str | None] = {}  # the struct through which each field was read
         self.every_owner: set[tuple[Holder, str | None]] = set()
-        self.asked: set[Hashable] = set()
+        self.asked: set[Holder] = set()
+        self.unfollowed: set[Name] = (
+            set()
+        )  # the helpers whose results would be doubted if they read an answer
         self.shared: dict[Address, None] = {}  # code that we do not follow has these, and may keep them
 
     def address_of(self, name: Name) -> Address:
@@ -262,11 +260,8 @@ class Storage:
 
     def reads_answers(self, function: Name) -> bool:
         """Whether it, or what it calls, names a global that holds something of the device."""
-        if self._readers is None:
-            holders = (cast(Holder, it) for it, known in self._holders.items() if known.is_from_device)
-            self._readers = self._program.users_of(it.variable for it in holders if it.variable)
-        self.asked.add(function)
-        return function in self._readers
+        self.unfollowed.add(function)
+        return self._knows_other_runs and self._program.reads_answers(function)
 
     def keep(self, state: State, static: Name) -> None:
         """A static has been given its value, which every later call will find."""
@@ -274,7 +269,7 @@ class Storage:
         for thing in waiting:
             if thing in state.memory and thing.kind != "local":
                 thing.initial = content = state.memory.pop(thing)
-                self._lasting[thing] = None
+                self._lasting.add(thing)
                 waiting += [it.object for it in addresses_in(content)]
 
     def guarded_by(self, guard: Name) -> Name:
@@ -320,7 +315,7 @@ class Storage:
         if self._program.writers(name):
             return Symbol("input", label)
         # What nothing that we see writes may be written by something that we do not.
-        if name.unit is None or name.symbol in self._program.unseen.near_queries:
+        if name.unit is None or name.symbol in self._program.near_queries:
             return Symbol("unknown", label, doubt=f"the global {label}")
         if (start := self._program.initial(name)) and isinstance(start.content, int):
             return choice(Symbol("input", kind=BOOL), start.content, Symbol("input", label))
@@ -426,7 +421,7 @@ class Storage:
             value.holder = holder
             self.owners[holder] = address.owner
         self.every_owner.add((holder, address.owner))
-        known = self._holders.get(holder) or (self._holders.get(whole) if holder.variable else None)
+        known = self._program.held(holder) if self._knows_other_runs else None
         self.asked.update((holder, whole) if known else ())
         if (result := self._held_values.get(key := (holder, address.owner, value))) is None:
             if known and known.value is not None and (holder.variable or known.owner == address.owner):

@@ -9,7 +9,7 @@ from collectors.binaries.scan import display_name
 from collectors.grouping import group_by
 from collectors.launches.host_code.bitcode import Disassembler
 from collectors.launches.host_code.dumps import Dumps
-from collectors.launches.host_code.gimple import GimpleUnit
+from collectors.launches.host_code.gimple import NVCC_TAG, GimpleUnit
 from collectors.launches.host_code.ir import Unit
 from collectors.launches.host_code.llvm import LlvmUnit
 from collectors.launches.host_code.objects import HostFile, read_host_files
@@ -19,7 +19,6 @@ from collectors.launches.host_code.runtime import LAUNCHING, role_of
 _USES_RUNTIME = re.compile(
     rb"__(?:hip|cuda)Register|(?:hip|cuda)(?:Launch|GetDeviceProp|DeviceGetAttr|Func|Occupancy)"
 )
-_NVCC_TAG = re.compile(r"tmpxft_[0-9a-f]+_[0-9a-f]+-\d+_(.+)")
 
 
 class Unread(NamedTuple):
@@ -69,7 +68,7 @@ def _unread_sources(files: list[tuple[str, HostFile]], dumped: set[str | None]) 
     for name, file in files:
         launches = file.is_object and not file.modules and any(role_of(it) in LAUNCHING for it in file.used)
         for tag in (tag for tag, _ in file.units if tag not in dumped):
-            by_nvcc = _NVCC_TAG.fullmatch(tag)
+            by_nvcc = NVCC_TAG.fullmatch(tag)
             if launches or (by_nvcc and not file.is_object):
                 yield Unread(by_nvcc[1] if by_nvcc else tag, name if launches else None)
 
@@ -104,7 +103,7 @@ def _disassembled(modules: set[bytes], env: Mapping[str, str]) -> dict[bytes, Ll
 def _unseen(files: list[HostFile], unread: list[HostFile], program: Program) -> Unseen:
     """An object that left no dump, as one from another compiler does, may hold the guard of a launch."""
     # Every program has a `main`, and so do a build system's probes.
-    defined = {symbol for unit in program.units for symbol in unit.mentions}
+    defined = {symbol for unit in program.units.values() for symbol in unit.mentions}
     objects = [it for it in unread if not (it.defined & defined) - {"main"}]
     wanted = set[str]().union(*(it.used for it in objects))
     explained = wanted | {it.symbol for it in program.users}

@@ -13,7 +13,7 @@ _MAX_NAMED = 5
 
 
 def note_unread(report: Report, code: HostCode, inventory: Inventory) -> None:
-    registered = {symbol for unit in code.program.units for symbol in unit.kernels.values()}
+    registered = {symbol for unit in code.program.units.values() for symbol in unit.kernels.values()}
     hosted = {module.index for module in report.modules if module.role != "loose"}
     kernels = {
         n: it for n, it in enumerate(report.kernels) if it.module in hosted and it.symbol not in registered

@@ -46,22 +46,6 @@ class Object:
             address = self._addresses[key] = Address(self, steps, field, owner)
         return address
 
-    def release(self) -> None:
-        """Let go of all that a run has built on it, which would otherwise last as long as it does."""
-        self._addresses = {
-            key: it
-            for key, it in self._addresses.items()
-            if not any(isinstance(step, Term) for step in it.steps)
-        }
-        waiting = [*self._addresses.values(), *numbers_in(0 if self.initial is None else self.initial)]
-        seen: set[Term] = set()
-        for term in waiting:
-            if isinstance(term, Term) and term not in seen:
-                seen.add(term)
-                term.uses.clear()
-                term.facts.clear()
-                waiting += (*term.operands, *(term.sources if isinstance(term, Symbol) else ()))
-
 
 class Address(Term):
     """Under LLVM, `steps` is empty or one offset in bytes."""

@@ -10,7 +10,7 @@ from collectors.builds.toolkit import with_compilers
 from collectors.collect import read_artifacts
 from collectors.config.model import Build
 from collectors.hardware.devices import find_device
-from collectors.launches.host_code import interpreter, outcomes, program
+from collectors.launches.host_code import interpreter, outcomes, program, view
 from collectors.launches.host_code.dumps import temporary_dumps
 from collectors.launches.host_code.sites import find_sites
 from collectors.report import Report
@@ -61,9 +61,10 @@ void compute(const Node* node, int mode) {
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    monkeypatch.setattr(program, "WHOLE_KERNELS", 10)
-    monkeypatch.setattr(outcomes, "WHOLE_KERNELS", 10)
-    monkeypatch.setattr(outcomes, "_PART_KERNELS", 4)
+    for module in (program, outcomes, view):
+        monkeypatch.setattr(module, "WHOLE_KERNELS", 10)
+    for module in (outcomes, view):
+        monkeypatch.setattr(module, "PART_KERNELS", 4)
 
 
 @pytest.fixture(scope="module")
