@@ -70,7 +70,7 @@ class GiteaServer:
     def request(self, method: str, path: str, user: str = "team", **body: object) -> httpx.Response:
         url = f"{self.url}/api/v1{path}"
         return httpx.request(
-            method, url, json=body or None, auth=(user, PASSWORD), trust_env=False, timeout=60
+            method, url, json=body or None, auth=(user, PASSWORD), trust_env=False, timeout=60, verify=False
         )
 
     def call(self, method: str, path: str, user: str = "team", **body: object) -> Any:

@@ -7,10 +7,11 @@ from collectors.advice.model import Kind
 from collectors.advice.rebuilder import Change
 from collectors.advice.rewriting import attribute_edits, comment
 from collectors.advice.subjects import Subject, Target
-from collectors.advice.wording import listed, reason
+from collectors.advice.wording import reason
 from collectors.source.attributes import CAP
 from collectors.source.checkout import Sources
 from collectors.source.edits import Edit, NoEdit
+from collectors.wording import listed
 
 
 class Plan(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from collectors.advice.model import Figures, Option
 from collectors.advice.subjects import Subject, Target
 from collectors.hardware.words import Words
+from collectors.wording import listed
 
 _CUDA_ARGUMENTS = (
     "The first argument is the largest block that the kernel may be launched with; the second, which is "
@@ -16,10 +17,6 @@ _HIP_ARGUMENTS = (
     "optional, is how many waves must fit on each SIMD, not blocks as in CUDA, so a higher one leaves each "
     "work-item fewer VGPRs."
 )
-
-
-def listed(parts: Sequence[str]) -> str:
-    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)
 
 
 def explanation(is_amd: bool) -> str:

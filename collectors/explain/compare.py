@@ -9,7 +9,7 @@ from collectors.explain.causes import Cause, find_causes
 from collectors.explain.model import Explanation, Line
 from collectors.explain.rows import Section, arguments_of, sections_of
 from collectors.grouping import group_by
-from collectors.wording import plural, shorten
+from collectors.wording import listed, plural, shorten
 
 # `unknown`: the source or the line table of one side is missing, wholly or in part.
 Origin = Literal["diff", "elsewhere", "unknown", "no-growth"]
@@ -40,17 +40,17 @@ def _why_it_grew(
 ) -> tuple[str, Origin, list[Cause]]:
     causes, do_feed = find_causes(sections, base, head) if base.excerpts and head.excerpts else ([], False)
     others = _other_differences(base, head, any(cause.kind == "bounds" for cause in causes))
-    also = f", and {_listed(others)}" if others else ""
+    also = f", and {listed(others)}" if others else ""
     if do_feed:
         return f"it is fed by {_described(causes)}{also}", "diff", causes
     if arguments_of(base) != arguments_of(head):
-        return _listed(others), "unknown", []
+        return listed(others), "unknown", []
     if causes:
         why = f"no changed line holds a register there, but the compiler may have reacted to {_described(causes)}"
         return why + also, "unknown" if others else "diff", causes
     if not (base.has_all_source and head.has_all_source):
         return f"its source could not all be compared, so the cause is unknown{also}", "unknown", []
-    hint = f"but {_listed(others)}" if others else "so look at the build's flags and the toolkit's headers"
+    hint = f"but {listed(others)}" if others else "so look at the build's flags and the toolkit's headers"
     return f"the cause is not in the diff of its source: none of its lines changed, {hint}", "elsewhere", []
 
 
@@ -118,15 +118,11 @@ def _described(causes: list[Cause]) -> str:
         elif cause == plain[0]:
             is_one = len(plain) == 1 and cause.line == cause.last_line
             parts += [f"the changed line{'' if is_one else 's'} {span}", *map(_span, plain[1:])]
-    return _listed(parts)
+    return listed(parts)
 
 
 def _span(cause: Cause) -> str:
     return f"{cause.source}:{cause.line}" + (f"-{cause.last_line}" if cause.last_line > cause.line else "")
-
-
-def _listed(parts: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
 
 
 def _other_differences(base: Explanation, head: Explanation, is_bound_named: bool) -> list[str]:

@@ -23,11 +23,12 @@ def start_and_migrate() -> None:
     start_django()
     from django.core.management import call_command
 
-    from dashboard.base.schema import applied_migrations, insist_on_known
+    from dashboard.base.schema import applied_migrations, insist_on_known, known_migrations
 
     with explained_faults(), only_migrator():
-        insist_on_known(applied_migrations(), "The database")
-        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        insist_on_known(applied := applied_migrations(), "The database")
+        if not applied >= known_migrations():  # `migrate` takes half a second to find nothing to do
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 
 def sqlite_file() -> Path | None:

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from typing import Any, ClassVar, Literal, TypeVar
 from urllib.parse import quote, urlsplit
 
@@ -235,13 +236,15 @@ class Client(ABC):
         self, method: str, path: str, kind: type[_T], headers: dict[str, str] | None = None, **options: Any
     ) -> _T:
         url = self._root() + path
+        is_remote = urlsplit(url).hostname not in ("127.0.0.1", "localhost")
         try:
             with httpx.stream(
                 method,
                 url,
                 headers={"User-Agent": "Boundwatch", **(headers or self._headers())},
                 timeout=TIMEOUT_SECONDS,
-                trust_env=urlsplit(url).hostname not in ("127.0.0.1", "localhost"),  # no proxy for loopback
+                trust_env=is_remote,  # no proxy for loopback
+                verify=_certificates(trust_env=is_remote),
                 **options,
             ) as response:
                 content = _read_in_time(response)
@@ -277,6 +280,9 @@ class Client(ABC):
             404: f" Check the repository's name. The token needs {self.token_needs}.",
         }.get(status, "")
         return ForgeError(f"{self.title} answered {status}{said[:200].rstrip('.')}.{hint}", status, wait)
+
+
+_certificates = cache(httpx.create_ssl_context)  # reading them takes longer than most calls
 
 
 def _read_in_time(response: httpx.Response) -> bytes:

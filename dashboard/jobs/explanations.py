@@ -38,13 +38,12 @@ def offer_explanations(run: Run, base: Run | None, subjects: Iterable[tuple[str,
         return
     table, pairs = table_of(run), _base_keys(run, base)
     earlier = table_of(base) if base else {}
-    grown = {
-        key: point.arch
-        for key, device in reversed(wanted)
-        if (point := table.get(key, {}).get(device))
-        and _has_grown(earlier.get(pairs.get(key, ""), {}).get(device), point)
-    }
-    _queue(run, base, dict(list(reversed(grown.items()))[:MAX_KERNELS]), pairs)
+    grown: dict[str, str] = {}
+    for key, device in wanted:
+        point, before = table.get(key, {}).get(device), earlier.get(pairs.get(key, ""), {}).get(device)
+        if point and _has_grown(before, point) and len(grown) < MAX_KERNELS:
+            grown.setdefault(key, point.arch)
+    _queue(run, base, grown, pairs)
 
 
 def ask_for_explanation(run: Run, key: str, device: str) -> KernelExplanation:

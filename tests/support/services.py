@@ -22,10 +22,12 @@ def free_port():
 
 
 def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
+    """The longer it has waited, the less it asks: asking takes the processor from what it waits for."""
+    started = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.1)
+        waited = time.monotonic() - started
+        assert waited < seconds, "gave up waiting"
+        time.sleep(min(0.05 + waited / 10, 0.5))
     return result
 
 

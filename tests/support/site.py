@@ -73,7 +73,9 @@ class Site:
         return result
 
     def get(self, path):
-        return httpx.get(self.url + path, trust_env=False, timeout=60)
+        return httpx.get(
+            self.url + path, trust_env=False, timeout=60, verify=False
+        )  # spares reading certificates
 
     def items(self, slug, what):
         return self.get(f"/api/v1/projects/{slug}/{what}").raise_for_status().json()["items"]

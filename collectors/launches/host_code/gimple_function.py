@@ -60,7 +60,10 @@ _RESULT = "<retval>"
 _LABEL = re.compile(r"((?!__)[A-Za-z_]\w*?)(?:_\d+|D\.\d+)")
 _FLOATING = re.compile(r"\b(?:float|double|_Float\d+)D\.\d+ $")
 _POINTER = re.compile(r"(.*)[*&] (?:const |restrict )*$")
-_STRUCT = re.compile(r"(struct|union) ([\w.]*?)D\.\d+ (?:[*&] (?:const |restrict )*)?$")
+_STRUCT = re.compile(
+    r"(struct|union) ([\w.]*?)(?:D\.\d+)? (?:[*&] (?:const |restrict )*)?$"
+)  # C numbers none
+_SEEN_AS = re.compile(r"MEM ?\[\((.*?\*)(?: const)?\)\S+\]")
 _CHECKED = {".UBSAN_CHECK_ADD": "+", ".UBSAN_CHECK_SUB": "-", ".UBSAN_CHECK_MUL": "*"}
 
 _TYPEDEF = re.compile(r"(?:__)?(u?)int(8|16|32|64)_t")
@@ -140,7 +143,10 @@ class _Reader:
         self._types: dict[str, str] = {}
         for line in (*listed, *declarations):
             start = 0 if "[" in line else line.rfind(" ") + 1
-            if not line.startswith(("  static ", "  extern ")) and (match := _DECLARED.search(line, start)):
+            if line.startswith(("  static ", "  extern ")):
+                if match := _DECLARED.search(line := line.partition(" = ")[0]):
+                    self._types[match[1]] = line[: match.start()]
+            elif match := _DECLARED.search(line, start):
                 self._locals.add(match[1])
                 kind = self._types[match[1]] = line[: match.start()]
                 # The values of two variables of one name are not told apart, so neither are their types.
@@ -303,12 +309,13 @@ class _Reader:
             address = self._operand(match[2]) if match[2] else self._variable(match[1])
         else:
             return None
-        position, owner = match.end(), _STRUCT.search(self._declared(match[0]))
+        cast = _SEEN_AS.fullmatch(match[0])
+        position, owner = match.end(), _STRUCT.search(f"{cast[1]} " if cast else self._declared(match[0]))
         while step := _STEP.match(text, position):
             # Fields are told apart by name, so those of a union get the same one.
             field = "#union" if owner and owner[1] == "union" else step[2] or step[3]
             address = Member(address, self._operand(step[4]) if step[4] else field, owner and owner[2])
-            position, owner = step.end(), None
+            position, owner = step.end(), owner if step[4] else None
         return address if position == len(text) else None
 
     def _variable(self, name: str) -> Local | Global:

@@ -27,7 +27,7 @@ class Stored(NamedTuple):
 class Held(NamedTuple):
     value: int | None  # the only one that is ever stored
     is_from_device: bool
-    owner: str | None
+    owners: tuple[str | None, ...]  # the structs whose field of that name it is
 
 
 Stores = dict[Holder, set[Stored]]
@@ -48,15 +48,15 @@ def held(stores: set[Stored], are_all_seen: bool) -> Held | None:
         }
     value = values.pop() if are_all_seen and len(values) == 1 and len(owners) == 1 else None
     owners = {it.owner for it in stores if it.is_from_device} or owners
-    owner = owners.pop() if len(owners) == 1 else None
-    return Held(value, is_from_device, owner) if is_from_device or value is not None else None
+    is_known = is_from_device or value is not None
+    return Held(value, is_from_device, tuple(sorted(owners, key=str))) if is_known else None
 
 
 def applies(known: Held | None, owner: str | None) -> bool:
     """Whether what is known of a field may hold for one of its name that is read through that struct."""
-    return known is not None and may_be_one_struct(known.owner, owner)
+    return known is not None and any(_may_be_one_struct(own, owner) for own in known.owners)
 
 
-def may_be_one_struct(owner: str | None, other: str | None) -> bool:
+def _may_be_one_struct(owner: str | None, other: str | None) -> bool:
     """An owner that starts with a dot is only the field that holds the struct."""
     return not owner or not other or owner.startswith(".") or other.startswith(".") or owner == other

@@ -54,7 +54,7 @@ class Program:
             cache(self._walks_containers),
             cache(self._uses_containers),
         )
-        self.code_digest = cache(self._code_digest)
+        self.code_digest, self.readers_of = cache(self._code_digest), lru_cache(16)(self.users_of)
         self._indirect_writers = cache(lambda name: self.users_of(self.writers(name)) | self.writers(name))
         self.users: dict[Name, list[Name]] = {}
         for number, unit in self.units.items():

@@ -202,7 +202,7 @@ class _Search:
                 for it in stores.get(holder, ())
             )
             if owner and is_unwritten and (value := self._default_of(owner, holder.field or "")):
-                yield holder, Held(value, False, owner)
+                yield holder, Held(value, False, (owner,))
 
     def _every(self, device: int) -> dict[Task, Outcome]:
         return {task: it for task, it in (self._superseded | self._outcomes).items() if task.device == device}

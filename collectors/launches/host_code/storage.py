@@ -11,7 +11,7 @@ from collectors.launches.host_code.holders import (
     Holder,
     Stored,
     Stores,
-    may_be_one_struct,
+    applies,
 )
 from collectors.launches.host_code.ir import Global, Local, Member, Shift, Store
 from collectors.launches.host_code.memory import has_answers, read, write
@@ -424,13 +424,9 @@ class Storage:
         known = self._program.held(holder) if self._knows_other_runs else None
         self.asked.update((holder, whole) if known else ())
         if (result := self._held_values.get(key := (holder, address.owner, value))) is None:
-            if known and known.value is not None and (holder.variable or known.owner == address.owner):
+            if known and known.value is not None and (holder.variable or known.owners == (address.owner,)):
                 result = Answer(known.value) if known.is_from_device else known.value
-            elif (
-                known
-                and known.is_from_device
-                and (holder.variable or may_be_one_struct(known.owner, address.owner))
-            ):
+            elif known and known.is_from_device and (holder.variable or applies(known, address.owner)):
                 name = holder.field or kernel_name(holder.variable.symbol if holder.variable else "")
                 result = unknown(doubt=f"{name}, in which the program keeps something of the device")
             else:

@@ -156,7 +156,7 @@ class ProgramView:
     @cached_property
     def _readers(self) -> set[Name]:
         variables = (holder.variable for holder, known in self._holders.items() if known.is_from_device)
-        return self._program.users_of(filter(None, variables))
+        return self._program.readers_of(frozenset(filter(None, variables)))
 
     def _traits(self, name: Name | None) -> object:
         if name is None:

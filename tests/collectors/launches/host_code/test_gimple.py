@@ -1,6 +1,9 @@
 """Forms of gcc's dumps that the machine's own compiler does not give."""
 
+import pytest
+
 from collectors.launches.host_code.dumps import Dumps
+from collectors.launches.host_code.gimple_function import parse_function
 from collectors.launches.host_code.ir import Global, Load
 
 # As gcc 15 for aarch64 has them, at -O2.
@@ -47,3 +50,17 @@ def test_a_member_that_is_filled_twice_from_the_pool_gets_each_value_in_turn(tmp
     stores = unit.function("_Z1fv").blocks["2"].statements
 
     assert [unit.initial(it.value.address.symbol).content.parts["x"] for it in stores] == [512, 64]
+
+
+@pytest.mark.parametrize(
+    ("declaration", "field"),
+    [
+        ("const struct plan * const p_1;", "p_1->threadsD.9"),  # C
+        ("voidD.54 * _1;", "MEM[(struct planD.8 *)_1].threadsD.9"),  # after `new`
+        ("static struct planD.8 _ZZ1fvE3allD.7[16];", "_ZZ1fvE3allD.7[2].threadsD.9"),
+    ],
+)
+def test_a_field_is_known_by_its_struct(declaration, field):
+    text = SSA.replace("struct dim3D.5160 D.38860;", declaration).replace("D.38860 = *.LC1D.41734", f"{field} = 1")
+    (store,) = parse_function(text).blocks["2"].statements
+    assert (store.address.step, store.address.owner) == ("threads", "plan")
