@@ -22,10 +22,11 @@ _RUNS_APART = 5
 Round = dict[str, tuple[float, float]]  # LNT's seconds and ours
 
 
-def one_round(library: Library, lnt: Lnt, site: Site, ci_site: Site) -> Round:
+def one_round(library: Library, lnt: Lnt, worker_site: Site, ci_site: Site, site: Site) -> Round:
     report, found = library.report(), Round()
     stored = lnt.submit(report)
-    found["Store and compare a worker's report"] = stored, site.take_commit(worker_upload(report))
+    found["Store and compare a worker's report"] = stored, worker_site.take_commit(worker_upload(report))
+    site.take_commit(worker_upload(report))  # whose caches are emptied for each page
     take = (
         ci_site.take_commit_from_ci if ci_site.commits else lambda it: ci_site.take_commit(worker_upload(it))
     )
@@ -51,7 +52,7 @@ def main() -> None:
         lnt = stack.enter_context(contextlib.closing(Lnt(program, folder / "lnt")))
         sites = [
             stack.enter_context(contextlib.closing(Site(folder / name, library.config, WARM_UP + ROUNDS)))
-            for name in ("site", "ci")
+            for name in ("worker", "ci", "pages")
         ]
         for number in range(WARM_UP + ROUNDS):
             for name, pair in one_round(library, lnt, *sites).items():

@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 import msgspec
@@ -49,19 +50,24 @@ _NO_ADVICE = encode_upload(Upload(Report(build="default"), "", msgspec.Raw(b"[]"
 _HEARTBEAT = msgspec.json.encode(Heartbeat("[ 42%] Building CUDA object\n" * (LOG_TAIL_CHARACTERS // 28)))
 
 
+class _Answer(NamedTuple):
+    headers: dict[str, str]
+    content: bytes
+
+
 class Fleet:
     def __init__(self, cluster: Cluster, uploads: dict[str, bytes], workers: int, disorder: int) -> None:
         """`uploads` has the oldest commit first. The newest are claimed first."""
         self._first_claimed, self._disorder = list(uploads)[-workers // PROJECTS :], disorder
         self.answers, self.started = Counter[str](), 0
         self._uploads, self._dice = uploads, random.Random(1)
-        self._http = httpx.AsyncClient(
-            base_url=f"{cluster.url}/api/v1/worker/",
-            headers={"Authorization": f"Bearer {cluster.worker_token}", "Prefer": RESPOND_ASYNC},
-            limits=httpx.Limits(max_keepalive_connections=0),
-            trust_env=False,
-            timeout=60,
-        )
+        self._port = httpx.URL(cluster.url).port
+        self._headers = [
+            ("Host", "127.0.0.1"),
+            ("Connection", "close"),
+            ("Authorization", f"Bearer {cluster.worker_token}"),
+            ("Prefer", RESPOND_ASYNC),
+        ]
 
     async def work(self, number: int, first_ends_after: float) -> None:
         await asyncio.sleep(number * _SECONDS_BETWEEN_STARTS)
@@ -91,13 +97,21 @@ class Fleet:
             pause = float((await self._call("heartbeat", _HEARTBEAT, claim)).headers[NEXT_HEARTBEAT_HEADER])
         await asyncio.sleep(ends_at - time.monotonic())
 
-    async def _call(self, verb: str, body: bytes | None, claim: Claim | None = None) -> httpx.Response:
-        path, headers = (f"jobs/{claim.job}/{verb}", {ATTEMPT_HEADER: claim.attempt}) if claim else (verb, {})
-        answer = await self._http.request(
-            "GET" if body is None else "POST", path, content=body, headers=headers
-        )
+    async def _call(self, verb: str, body: bytes | None, claim: Claim | None = None) -> _Answer:
+        """On a bare socket: httpx would take a third of a core from the site."""
+        path, own = (f"jobs/{claim.job}/{verb}", [(ATTEMPT_HEADER, claim.attempt)]) if claim else (verb, [])
+        headers = (*self._headers, *own, ("Content-Length", len(body or b"")))
+        lines = [f"{'GET' if body is None else 'POST'} /api/v1/worker/{path} HTTP/1.0"]
+        lines += (f"{name}: {value}" for name, value in headers)
+        reader, writer = await asyncio.open_connection("127.0.0.1", self._port)
+        with contextlib.closing(writer):
+            writer.write("\r\n".join([*lines, "", ""]).encode() + (body or b""))
+            head, _, content = (await asyncio.wait_for(reader.read(), 60)).partition(b"\r\n\r\n")
+        status, *fields = head.decode().split("\r\n")
+        if not status.partition(" ")[2].startswith("2"):
+            raise SystemExit(f"{path}: {status} {content!r}")
         self.answers[verb] += 1
-        return answer.raise_for_status()
+        return _Answer(dict(field.split(": ", 1) for field in fields), content)
 
 
 def _cores(cluster: Cluster) -> dict[str, float]:

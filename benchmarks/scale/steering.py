@@ -6,6 +6,7 @@ from collections.abc import Callable
 from django.db import transaction
 
 from dashboard.accounts.tokens import create_token
+from dashboard.history.recent import Recent
 from dashboard.mail.outbox import deliver_due
 from dashboard.models.accounts import Token
 from dashboard.models.projects import Project
@@ -45,7 +46,9 @@ def forget() -> None:
     """Empty every cache of stored data. Those with no limit hold constants, such as the catalogue of devices."""
     for name, module in list(sys.modules.items()):
         for value in vars(module).values() if name.startswith(("dashboard.", "collectors.")) else ():
-            if hasattr(type(value), "cache_clear") and value.cache_parameters()["maxsize"]:
+            if isinstance(value, Recent) or (
+                hasattr(type(value), "cache_clear") and value.cache_parameters()["maxsize"]
+            ):
                 value.cache_clear()
 
 

@@ -54,7 +54,10 @@ class Standing(msgspec.Struct, gc=False):
     @property
     def judgement(self) -> Judgement | None:
         """None for a stub."""
-        return None if self.kernel.is_stub else judgement_of(self.reason, self.block is not None)
+        has_block = (
+            self.reason is not None and self.block is not None
+        )  # only a reason needs it, and it is slow
+        return None if self.kernel.is_stub else judgement_of(self.reason, has_block)
 
     @property
     def has_unknown_block(self) -> bool:

@@ -1,7 +1,5 @@
 """Keep a report whole and small: its names apart from its figures, each as a difference from an earlier run's."""
 
-import threading
-from collections import OrderedDict
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -11,9 +9,13 @@ from collectors.config.parse import parse_config
 from collectors.report import Report
 from collectors.rules.assess import Assessment, assess
 from dashboard.history.columns import Columns, Stored, decode_figures, decode_names, encode_report, kernels_of
+from dashboard.history.recent import Recent
 from dashboard.models.history import Blob, Run
 
-_MAX_CACHED_KERNELS = 200_000
+_Content = tuple[str, str, str]  # the digests of a run's names, figures and config
+
+_assessments = Recent[_Content | None, Assessment](lambda assessment: len(assessment.judged))
+_last_assessed: dict[tuple[int, str], _Content] = {}  # by project and build
 
 
 def store_report(report: Report, like: Run | None = None) -> tuple[str, str]:
@@ -57,7 +59,7 @@ def build_of(run: Run) -> Build:
 
 def report_of(run: Run) -> Report:
     """Shared between callers, who must not change it."""
-    assessment = _assessments.get(run)
+    assessment = _assessments.get(_content_of(run))
     return assessment.report if assessment else _report(run.names_id, run.figures_id)
 
 
@@ -68,34 +70,15 @@ def _report(names_digest: str, figures_digest: str) -> Report:
 
 def assessment_of(run: Run, like: Assessment | None = None, report: Report | None = None) -> Assessment:
     """Shared between callers, who must not change it. `like` and the run's own `report` only save time."""
-    if not (assessment := _assessments.get(run)):
+    if not (assessment := _assessments.get(_content_of(run))):
+        # Another process may have judged this run, and this one an earlier run that differs little.
+        build = run.commit.project_id, run.build
+        like = like or _assessments.get(_last_assessed.get(build))
         assessment = assess(report or report_of(run), load_config(run.job.config_id), like=like)
-        _assessments.add(run, assessment)
+        _last_assessed[build] = content = _content_of(run)
+        _assessments.put(content, assessment)
     return assessment
 
 
-class _Assessments:
-    """The last few, within a limit on their kernels."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._kept: OrderedDict[tuple[str, str, str], Assessment] = OrderedDict()
-
-    def get(self, run: Run) -> Assessment | None:
-        key = run.names_id, run.figures_id, run.job.config_id
-        with self._lock:
-            if key in self._kept:
-                self._kept.move_to_end(key)
-            return self._kept.get(key)
-
-    def add(self, run: Run, assessment: Assessment) -> None:
-        with self._lock:
-            self._kept[run.names_id, run.figures_id, run.job.config_id] = assessment
-            while len(self._kept) > 2 and (
-                len(self._kept) > 16
-                or sum(len(it.judged) for it in self._kept.values()) > _MAX_CACHED_KERNELS
-            ):
-                self._kept.popitem(last=False)
-
-
-_assessments = _Assessments()
+def _content_of(run: Run) -> _Content:
+    return run.names_id, run.figures_id, run.job.config_id

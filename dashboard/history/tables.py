@@ -7,10 +7,13 @@ import msgspec
 from collectors.rules.kernel_on_device import KernelOnDevice
 from collectors.rules.kernel_table import Table, points_by_key
 from collectors.rules.tally import Tally
+from dashboard.history.recent import Recent
 from dashboard.history.storage import assessment_of
 from dashboard.models.history import Blob, ChangedKey, Run, key_digest
 
 Rows = list[tuple[str, str, KernelOnDevice]]  # key, device and point
+
+_tables, _rankings = Recent[str, Table](lambda table: sum(map(len, table.values()))), Recent[str, Rows](len)
 
 
 class Counts(msgspec.Struct):
@@ -27,7 +30,7 @@ class Counts(msgspec.Struct):
 
 def store_table(run: Run, table: Table, like: Run | None, tally: Tally | None = None) -> None:
     run.table_id = Blob.store(msgspec.msgpack.encode(table), like.table_id if like else None)
-    counts = _counts(table)
+    counts = _counts(_tables.put(run.table_id, table))
     if tally:
         counts.judged, counts.to_judge = tally.judged, tally.total
     run.counts = msgspec.to_builtins(counts)
@@ -55,9 +58,8 @@ def counts_of(run: Run) -> Counts:
     return msgspec.convert(run.counts, Counts) if run.counts else _counts(table_of(run))
 
 
-@lru_cache(maxsize=8)
 def _table(digest: str) -> Table:
-    return msgspec.msgpack.decode(Blob.load(digest), type=Table)
+    return _tables.of(digest, lambda: msgspec.msgpack.decode(Blob.load(digest), type=Table))
 
 
 @lru_cache(maxsize=8)
@@ -65,9 +67,8 @@ def _keys(digest: str) -> dict[str, str]:
     return {key_digest(key): key for key in _table(digest)}
 
 
-@lru_cache(maxsize=8)
 def _ranked_rows(digest: str) -> Rows:
-    return _rank(_table(digest))
+    return _rankings.of(digest, lambda: _rank(_table(digest)))
 
 
 def _rank(table: Table) -> Rows:

@@ -1,21 +1,21 @@
 """A stored run's kernels that are not judged, by reason."""
 
-from functools import lru_cache
-
 from collectors.output.unjudged import ReasonGroup, Unjudged, by_reason
+from dashboard.history.recent import Recent
 from dashboard.history.storage import load_config
 from dashboard.history.tables import table_of
 from dashboard.models.history import Run
 
+_groups = Recent[object, list[ReasonGroup]](lambda groups: sum(len(group.kernels) for group in groups))
+
 
 def unjudged_in(run: Run) -> list[ReasonGroup]:
     """Shared between callers, who must not change it."""
-    return _groups(run, run.table_id, run.job.config_id)
+    return _groups.of((run.pk, run.table_id, run.job.config_id), lambda: _by_reason(run))
 
 
-@lru_cache(maxsize=8)
-def _groups(run: Run, table_digest: str | None, config_digest: str) -> list[ReasonGroup]:
-    config = load_config(config_digest)
+def _by_reason(run: Run) -> list[ReasonGroup]:
+    config = load_config(run.job.config_id)
     kernels = (
         Unjudged(key, device, reason, point.max_block)
         for key, points in table_of(run).items()

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
+
 from collectors.grouping import group_by
 from dashboard.alerts.groups import groups_of, with_commits
 from dashboard.alerts.sharing import on_other_branches, still_fails
@@ -28,7 +30,11 @@ def announce(project: Project) -> None:
     """Call it with the project locked."""
     unfinished = Job.objects.unfinished().filter(batch__project=project).exclude(task__in=Job.LATER_TASKS)
     news: dict[Batch | None, _News] = {}
-    opened = with_commits(project.alerts.exclude(state=Alert.State.RESOLVED).filter(is_announced=False))
+    opened = with_commits(
+        _not_held_back(
+            project.alerts.exclude(state=Alert.State.RESOLVED).filter(is_announced=False), unfinished
+        )
+    )
     for alerts in group_by(opened, lambda it: (it.first_commit_id, it.build)).values():
         if batch := _settled_batch(alerts[0], alerts[0].first_commit, alerts[0].last_good_commit, unfinished):
             news.setdefault(batch, _News()).failing += alerts
@@ -48,6 +54,14 @@ def announce(project: Project) -> None:
         Batch.objects.filter(pk=batch.pk).update(has_news=False)
     for batch, own in news.items():
         _tell(project, batch, own)
+
+
+def _not_held_back(alerts: QuerySet[Alert], unfinished: Jobs) -> QuerySet[Alert]:
+    """Leave out those of a long push that is still being built, which every ingest would otherwise ask about."""
+    jobs = Job.objects.filter(commit=OuterRef("first_commit"), build=OuterRef("build"), state=Job.State.DONE)
+    newest = jobs.filter(task__in=(Job.Task.MEASURE, Job.Task.REBUILD)).order_by("-pk").values("batch")[:1]
+    busy = unfinished.filter(batch=OuterRef("own_batch"), build=OuterRef("build"))
+    return alerts.alias(own_batch=Subquery(newest)).exclude(Exists(busy))
 
 
 def _is_measuring(alert: Alert, unfinished: Jobs) -> bool:

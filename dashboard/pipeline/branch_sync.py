@@ -39,11 +39,12 @@ def sync(
     fills_in: bool = False,
     old_main: str | None = None,
     is_fetched: bool = True,
+    settles_later: bool = False,
 ) -> Synced:
     """`branch` is the main tip's first-parent line, and `named` are more commits to measure.
 
     `old_main` is the name of the main branch, if that has just been changed. Unless the mirror `is_fetched`,
-    the other branches stay where they are.
+    the other branches stay where they are. `settles_later`: the caller is about to settle the project itself.
     """
     is_ci = project.builder == Project.Builder.CI
     history = branch[: 0 if is_ci else project.last] if starts_following or fills_in else []
@@ -105,7 +106,9 @@ def sync(
         dropped = [commit for commit in moved if not commit.on_branch]
         rebuilds = Job.objects.filter(commit__in=[*dropped, *moves.left], task=Job.Task.REBUILD)
         rebuilds.exclude(on_a_followed_branch("commit")).cancel()
-        settle(project, is_rewritten=bool(dropped) or old_main is not None, rewritten=moves.rewritten)
+        is_rewritten = bool(dropped) or old_main is not None
+        if is_rewritten or moves.rewritten or not settles_later:  # no row records a rewrite
+            settle(project, is_rewritten, moves.rewritten)
     commits: list[Commit] = list(fresh.values())
     return Synced(len(commits), jobs, [commit.problem for commit in commits if commit.problem])
 

@@ -22,7 +22,7 @@ from dashboard.jobs.logs import log_job
 from dashboard.models.jobs import Job, StoredReport
 from dashboard.outbox.sending import DATABASE_OUTAGES, pause_seconds
 from dashboard.pipeline.ingest import end_job, ingest
-from workers.protocol import LOG_TAIL_CHARACTERS, Upload, decode_upload
+from workers.protocol import LOG_TAIL_CHARACTERS, Upload, decode_upload, unpack
 
 MAX_TRIES = 6
 
@@ -89,7 +89,7 @@ def _due() -> QuerySet[StoredReport]:
 def _ingest(stored: StoredReport) -> None:
     """For a job that has ended or was cancelled meanwhile, it does nothing."""
     if stored.tries < MAX_TRIES:
-        take_upload_now(stored.job, decode_upload(bytes(stored.body)))
+        take_upload_now(stored.job, unpack(bytes(stored.body), Upload))  # it was checked on arrival
     else:
         error = f"The site could not judge the report in {MAX_TRIES} tries. Its log says why."
         take_upload_now(stored.job, Upload(Report(build=stored.job.build, error=error), ""))

@@ -59,10 +59,10 @@ def _find(project: Project, shas: list[str]) -> dict[str, str]:
     if new := [sha for sha in shas if sha not in forks]:
         branch = fetch_branch(project)
         for sha in new:
-            if project.origin.find(sha) != sha:
+            if sha not in branch and project.origin.find(sha) != sha:
                 raise ConfigError(f"The repository has no commit {sha}. Push it first.")
-            forks[sha] = "" if project.holds(sha) else _fork_point(project, sha, branch[0])
-        sync(project, branch)
+            forks[sha] = "" if sha in branch or project.holds(sha) else _fork_point(project, sha, branch[0])
+        sync(project, branch, settles_later=True)
         project.ask_for_fetch()  # it may be a new pull request's
     return forks
 

@@ -61,6 +61,8 @@ def test_a_member_that_is_filled_twice_from_the_pool_gets_each_value_in_turn(tmp
     ],
 )
 def test_a_field_is_known_by_its_struct(declaration, field):
-    text = SSA.replace("struct dim3D.5160 D.38860;", declaration).replace("D.38860 = *.LC1D.41734", f"{field} = 1")
+    text = SSA.replace("struct dim3D.5160 D.38860;", declaration).replace(
+        "D.38860 = *.LC1D.41734", f"{field} = 1"
+    )
     (store,) = parse_function(text).blocks["2"].statements
     assert (store.address.step, store.address.owner) == ("threads", "plan")

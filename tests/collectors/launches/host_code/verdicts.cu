@@ -286,11 +286,13 @@ void e1(int n) {
   rows_of_warps<<<1, dim3(it.warpSize, n > 5 ? 4 : 2)>>>(0);
 }
 
-// Two structs have a field of one name, and only one holds something of the device.
+// Three structs have a field of one name, and only two hold something of the device.
 KERNEL(by_namesake_field)  // launch-bound
 struct Card { int flavour; };
 struct Request { int flavour; };
 void e2(Card* card) { card->flavour = major(); }
+struct Queue { int flavour; };
+Queue* e2b() { return new Queue{major()}; }
 void e3(Request* request) { if (request->flavour == 3) by_namesake_field<<<1, 512>>>(0); }
 
 // A wrapper picks one of two ways to launch, by an answer that it keeps in a container.
