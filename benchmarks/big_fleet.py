@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -135,6 +136,17 @@ async def _visit_overviews(cluster: Cluster, seconds: float) -> list[float]:
     return times
 
 
+@contextlib.contextmanager
+def _load_printed(cluster: Cluster, fleet: Fleet, title: str) -> Iterator[None]:
+    before, calls, started = _cores(cluster), fleet.answers.copy(), time.monotonic()
+    yield
+    elapsed = time.monotonic() - started
+    cores = {name: (used - before[name]) / elapsed for name, used in _cores(cluster).items()}
+    waiting = cluster.rows("SELECT count(*) FROM dashboard_storedreport")[0][0]
+    print(f"{title}, for {elapsed:.0f} s: {dict(fleet.answers - calls)}; {waiting} reports wait")
+    print(f"Cores: {sum(cores.values()):.2f} in all; {', '.join(f'{n} {c:.2f}' for n, c in cores.items())}")
+
+
 async def _measure(cluster: Cluster, fleet: Fleet, workers: int, seconds: float) -> list[float]:
     all_started_at = time.monotonic() + workers * _SECONDS_BETWEEN_STARTS
     async with asyncio.TaskGroup() as group:
@@ -142,17 +154,10 @@ async def _measure(cluster: Cluster, fleet: Fleet, workers: int, seconds: float)
         while fleet.started < workers:
             await asyncio.sleep(1)
         await asyncio.sleep(20)  # until every heartbeat has its final pace
-        before, calls, started = _cores(cluster), fleet.answers.copy(), time.monotonic()
-        times = await _visit_overviews(cluster, seconds)
-        elapsed = time.monotonic() - started
-        cores = {name: (used - before[name]) / elapsed for name, used in _cores(cluster).items()}
-        waiting = cluster.rows("SELECT count(*) FROM dashboard_storedreport")[0][0]
-        print(
-            f"{workers:,} workers for {elapsed:.0f} s: {dict(fleet.answers - calls)}; {waiting} reports wait"
-        )
-        print(
-            f"Cores: {sum(cores.values()):.2f} in all; {', '.join(f'{n} {c:.2f}' for n, c in cores.items())}"
-        )
+        with _load_printed(cluster, fleet, f"{workers:,} workers"):
+            await asyncio.sleep(seconds)
+        with _load_printed(cluster, fleet, "The same, and a visitor"):
+            times = await _visit_overviews(cluster, seconds)
         print(f"Leases lost: {cluster.rows('SELECT sum(faults) FROM dashboard_job')[0][0]}", flush=True)
         for task in tasks:
             task.cancel()
@@ -174,13 +179,13 @@ def _plan(cluster: Cluster, commits: int) -> dict[str, bytes]:
     return uploads
 
 
-def main(seconds: int = 600, workers: int = 1000, disorder: int = 0) -> None:
+def main(seconds: int = 300, workers: int = 1000, disorder: int = 0) -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         servers() as backing,
         contextlib.closing(Cluster(Path(folder, "cluster"), *backing)) as cluster,
     ):
-        uploads = _plan(cluster, int(workers * (1.3 + seconds / BUILD_SECONDS) / PROJECTS))
+        uploads = _plan(cluster, int(workers * (1.3 + 2 * seconds / BUILD_SECONDS) / PROJECTS))
         cluster.start_site()
         cluster.wait_until_ready()
         busy = asyncio.run(_measure(cluster, Fleet(cluster, uploads, workers, disorder), workers, seconds))

@@ -26,7 +26,7 @@ def heartbeat(client: Client, claim: Claim, log: BuildLog) -> Iterator[threading
                 client.heartbeat(claim, Heartbeat("" if tail == sent else tail))
                 # A site of an earlier release takes an empty tail for an empty log.
                 sent = tail if client.heartbeat_seconds else ""
-                seconds = min(client.heartbeat_seconds or soon, claim.lease_seconds / 4)
+                seconds = min(client.heartbeat_seconds or soon, claim.lease_seconds / 3)
             except (JobLost, WorkerRefused):
                 lost.set()
             except BoundwatchError:

@@ -32,7 +32,7 @@ class _Subject(NamedTuple):
 
 def match_kernels(base: list[Kernel], head: list[Kernel]) -> dict[str, str]:
     """The base's key for each key of the head that has a counterpart."""
-    plain = _plain_names(base) & _plain_names(head)
+    plain = _plain_names(base, head)
     matcher = _Matcher(*(_subjects([it for it in side if it.key not in plain]) for side in (base, head)))
     matcher.pairs = {key: key for key in plain}
     matcher.pair_lambdas()
@@ -50,10 +50,12 @@ def match_kernels(base: list[Kernel], head: list[Kernel]) -> dict[str, str]:
     return matcher.pairs
 
 
-def _plain_names(kernels: list[Kernel]) -> set[str]:
-    """Names that need no more evidence, as most do: they have no namesake and hold no lambda."""
-    namesakes = {it.name for it in kernels if it.key != it.name}
-    return {name for name in {it.name for it in kernels} - namesakes if not _has_lambda(name)}
+def _plain_names(base: list[Kernel], head: list[Kernel]) -> set[str]:
+    """Names on both sides that need no more evidence, as most do: they have no namesake and hold no lambda."""
+    namesakes = {it.name for it in (*base, *head) if it.key != it.name}
+    shared = {it.name for it in base} & {it.name for it in head}
+    # A search for one character is much the faster.
+    return {name for name in shared - namesakes if not (("'" in name or "$" in name) and _has_lambda(name))}
 
 
 def _has_lambda(name: str) -> bool:

@@ -79,7 +79,7 @@ def assess(
         lent = borrowed.get(index, []) if borrowed else []
         lent = lent + kept.get((kernel.key, device.name), []) if kept else lent
         lent = [it for it in lent if it.simulated_as in (None, device.name)]
-        simulated = simulations.launches_of(index, device)
+        simulated = simulations.launches_of(index, device) if report.simulations else []
         seen = (launches.observed.get(index), simulated)
         inputs = (
             kernel,

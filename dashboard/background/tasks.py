@@ -45,7 +45,7 @@ def dispatch() -> None:
                 work.task.apply_async(ids, connection=connection, retry=False)
 
 
-@every(1, "chores", 5 * _MINUTE)
+@every(max(leases.pulse_seconds() / 2, 1), "chores", 5 * _MINUTE)
 def tend_leases() -> None:
     leases.tend_leases()
     claims.preempt_advice()

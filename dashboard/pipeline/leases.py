@@ -41,7 +41,7 @@ def tend_leases() -> None:
 def heartbeat_seconds() -> float:
     """A small fleet beats often, so that logs are live and a cancelled job stops soon. A large one is spread out."""
     wanted = max(_leased_jobs(int(time.monotonic() / 5)) / _HEARTBEATS_A_SECOND, _SHORTEST_BEAT_SECONDS)
-    return float(min(wanted, settings.LEASE_SECONDS / 4, PRESENCE_SECONDS))
+    return float(min(wanted, settings.LEASE_SECONDS / 3, PRESENCE_SECONDS))
 
 
 @lru_cache(maxsize=1)

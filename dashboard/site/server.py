@@ -44,6 +44,8 @@ class _Server(BaseApplication):  # type: ignore[misc]
         # Reports are hundreds of thousands of objects with no cycles, which the collector would walk again and again.
         gc.set_threshold(100_000, 20, 100)
         _keep_freed_memory()
+        # After each of a page's queries, its thread waits this long for one that is busy reading a report.
+        sys.setswitchinterval(0.001)
         start_pulse(os.getpid())
         return application
 
