@@ -7,6 +7,7 @@ import sys
 import click
 
 from collectors.errors import BoundwatchError
+from collectors.garbage import collect_seldom
 
 COMMANDS = {
     "scan": ("collectors.commands.scan", "List the kernels in built files and folders."),
@@ -60,6 +61,7 @@ def boundwatch() -> None:
 
 
 def main() -> None:
+    collect_seldom()
     # Status 1 says that a kernel failed, so no other kind of trouble may end in it.
     try:
         boundwatch(prog_name="boundwatch", standalone_mode=False)

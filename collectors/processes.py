@@ -24,7 +24,10 @@ def import_paths() -> list[str]:
 
 def python_command(module: str) -> list[str]:
     """Run one of our modules with this process's import path, whatever the folder and environment."""
-    code = f"import runpy, sys; sys.path[:] = {import_paths()!r}; runpy.run_module({module!r}, run_name='__main__')"
+    code = (
+        f"import runpy, sys; sys.path[:] = {import_paths()!r}; import collectors.garbage as garbage; "
+        f"garbage.collect_seldom(); runpy.run_module({module!r}, run_name='__main__')"
+    )
     return [sys.executable, "-I", "-c", code]
 
 

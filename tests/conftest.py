@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from collectors.garbage import collect_seldom
 from tests.support import services, tools
 from tests.support.repository import Repository
 
@@ -25,6 +26,7 @@ _NOT_FAST = tuple(
 )
 _SLOW_FIXTURES = {"nvcc", "hipcc"}
 
+collect_seldom()
 os.environ.pop("COLUMNS", None)  # readline sets it for xdist's processes, and tables would be cut to fit
 
 

@@ -14,7 +14,6 @@ from multiprocessing.process import BaseProcess
 from billiard.util import get_logger as billiard_logger
 from celery.beat import Service
 from celery.concurrency import prefork
-from celery.signals import worker_process_init
 from celery.worker import WorkController
 from django.db import connections
 
@@ -56,7 +55,6 @@ def run_background(stop: threading.Event) -> None:
     for name in ("celery", "kombu"):  # they would print a traceback for each try at a broker that is away
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     billiard_logger().propagate = True  # or the death of a pool's process is printed past the site's format
-    worker_process_init.connect(_start_pool_process)
     connections.close_all()
     gc.freeze()  # so that the forks go on sharing its pages
     parts: dict[str, Callable[[], None]] = {queue: partial(_work, queue) for queue in POOL_SIZES}
@@ -120,8 +118,3 @@ def _work(queue: Queue) -> None:
         without_mingle=True,
         without_heartbeat=True,
     ).start()
-
-
-def _start_pool_process(**_: object) -> None:
-    # Reports are hundreds of thousands of objects with no cycles, which the collector would walk again and again.
-    gc.set_threshold(100_000, 20, 100)

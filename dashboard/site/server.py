@@ -1,7 +1,6 @@
 """The web server, as `serve` and `web` start it: gunicorn, on a socket that is already bound."""
 
 import ctypes
-import gc
 import logging
 import os
 import sys
@@ -41,8 +40,6 @@ class _Server(BaseApplication):  # type: ignore[misc]
     def load(self) -> Callable[..., Iterable[bytes]]:
         from dashboard.site.wsgi import application, start_pulse
 
-        # Reports are hundreds of thousands of objects with no cycles, which the collector would walk again and again.
-        gc.set_threshold(100_000, 20, 100)
         _keep_freed_memory()
         # After each of a page's queries, its thread waits this long for one that is busy reading a report.
         sys.setswitchinterval(0.001)

@@ -70,7 +70,7 @@ def test_a_heartbeat_keeps_the_log_that_it_does_not_repeat_and_shows_that_its_wo
     assert answers[1][NEXT_HEARTBEAT_HEADER] == "2.0"
 
 
-@pytest.mark.parametrize(("jobs", "lease", "seconds"), [(1, 60, 2), (200, 60, 8), (1000, 60, 15), (1, 4, 1)])
+@pytest.mark.parametrize(("jobs", "lease", "seconds"), [(1, 60, 2), (200, 60, 8), (1000, 60, 20), (1, 3, 1)])
 def test_heartbeats_are_spread_out_in_a_large_fleet_and_stay_well_inside_the_lease(
     monkeypatch, settings, jobs, lease, seconds
 ):

@@ -23,7 +23,14 @@ class Repository:
         self.git("init", "--quiet", "--initial-branch=main")
 
     def git(self, *arguments):
-        command = ["git", "-c", "protocol.file.allow=always", *map(str, arguments)]
+        command = [
+            "git",
+            "-c",
+            "protocol.file.allow=always",
+            "-c",
+            "maintenance.auto=false",
+            *map(str, arguments),
+        ]
         result = subprocess.run(
             command, cwd=self.path, env=os.environ | _ISOLATED, capture_output=True, text=True
         )

@@ -46,6 +46,8 @@ class Path:
             self._may_need_an_error |= _has_status(condition.symbols)
         self.subject: Term | None
         self.subject, self.interval, self.holds = _comparison(condition) if condition else (None, ANY, True)
+        if self.subject:
+            self.subject.first_depth = min(self.subject.first_depth, self.depth)
 
     def where(self, condition: Number) -> "Path | None":
         """None if the conditions so far plainly rule it out."""
@@ -93,7 +95,7 @@ class Path:
         subject, (start, end), holds = _comparison(condition)
         low, high = subject.low, subject.high
         path: Path | None = self
-        while path:
+        while path and path.depth >= subject.first_depth:
             if path.subject is subject:
                 first, last = path.interval
                 if path.holds:

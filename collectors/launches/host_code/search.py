@@ -81,6 +81,7 @@ class _Search:
         self._outcomes: dict[Task, Outcome] = {}
         self._ahead: dict[Task, Outcome] = {}
         self._superseded: dict[Task, Outcome] = {}
+        self._collections = gc.get_count()[1:]  # as the last run began
         self._is_large = sum(map(program.lines, program.relevant)) * len(targets) > _LINES_PER_PROCESS
 
     def run(self) -> Launches:
@@ -131,21 +132,26 @@ class _Search:
         )
 
     def _outcome(self, task: Task) -> Outcome:
-        device, view, collections = self._targets[task.device].device, self._view(task), gc.get_count()[1:]
+        # Terms refer to each other in rings, and those of a long run have outlived the young collections.
+        if gc.get_count()[1:] != self._collections:
+            gc.collect()
+        device, view, self._collections = (
+            self._targets[task.device].device,
+            self._view(task),
+            gc.get_count()[1:],
+        )
         subject = (repr(device), task.start, task.targets is None, task.is_for_stores)
         try:
-            outcome = kept_outcome(
+            return kept_outcome(
                 self._cache,
                 subject,
                 view,
                 lambda: run_task(task, Interpreter(view, Queries(device, view.figures))),
             )
         except (MemoryError, RecursionError):
-            outcome = None
-        # Terms refer to each other in rings, and those of a long run have outlived the young collections.
-        if not outcome or gc.get_count()[1:] != collections:
-            gc.collect()
-        return outcome or stopped_outcome(task, view)
+            pass  # the error holds on to all that the run has made
+        gc.collect()
+        return stopped_outcome(task, view)
 
     def _learn(self) -> bool:
         """Work out what globals and fields hold, and drop the runs that read one before that was known."""

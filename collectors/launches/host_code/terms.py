@@ -5,6 +5,7 @@ object for the same expression, so `is` compares terms.
 """
 
 import itertools
+import sys
 from collections.abc import Callable, Hashable
 from types import SimpleNamespace
 from typing import Literal
@@ -51,6 +52,7 @@ class Term:
     __slots__ = (
         "depth",
         "facts",
+        "first_depth",
         "from_device",
         "high",
         "kind",
@@ -71,6 +73,7 @@ class Term:
         self.symbols, self.depth, self.from_device = _NO_SYMBOLS, 0, False
         self.uses: dict[Hashable, Number] = {}  # the terms that were built on it, so that each is built once
         self.facts: dict[Hashable, object] = {}  # what has been worked out of conditions that end in it
+        self.first_depth = sys.maxsize  # the least at which any path compares it
         for operand in operands:
             if isinstance(operand, Term):
                 if not operand.symbols <= self.symbols:
