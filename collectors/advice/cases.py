@@ -51,8 +51,9 @@ def bound_case(subject: Subject, trials: list[Trial], bench: Bench) -> Case:
 
 
 def _help(target: Target, choice: Choice) -> Help:
-    options, text = choice.options[target.name], explanation(target.kernel.is_amd)
-    if picked := choice.picked.get(target.name):
+    options, picked = choice.options[target.name], choice.picked.get(target.name)
+    text = explanation(target.kernel.is_amd, picked)
+    if picked:
         return Help(target, options, picked, text)
     best = next((it for it in options if it.kind == "block" and not it.fault), None)
     tried = next((f" {it.text}: {it.fault}" for it in options if it.fault), "")

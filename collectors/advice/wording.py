@@ -17,9 +17,15 @@ _HIP_ARGUMENTS = (
     "optional, is how many waves must fit on each SIMD, not blocks as in CUDA, so a higher one leaves each "
     "work-item fewer VGPRs."
 )
+_REGISTER_CAP = (
+    "The argument is the most registers that each thread may use. Unlike a launch bound, it sets no limit of its "
+    "own on the block, and a kernel cannot have both."
+)
 
 
-def explanation(is_amd: bool) -> str:
+def explanation(is_amd: bool, best: Option | None = None) -> str:
+    if best and best.kind == "register-cap":
+        return _REGISTER_CAP
     return _HIP_ARGUMENTS if is_amd else _CUDA_ARGUMENTS
 
 

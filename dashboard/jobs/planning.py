@@ -8,6 +8,7 @@ from collectors.config.model import Build
 from collectors.config.parse import parse_config
 from dashboard.history.judging import rejudge_after, update_status
 from dashboard.jobs.configs import CommitConfig, config_of
+from dashboard.jobs.explanations import conclude
 from dashboard.jobs.reuse import inputs_digest, reuse_base
 from dashboard.models.history import Blob
 from dashboard.models.jobs import Batch, Job
@@ -93,7 +94,10 @@ def new_job(commit: Commit, batch: Batch, build: Build, config_text: str, by_upl
 def cancel_commit(commit: Commit, reason: str) -> None:
     """Builds that it has had before keep their runs."""
     stopped = set(commit.jobs.deciding().values_list("build", flat=True))
+    explaining = list(commit.jobs.unfinished().filter(task=Job.Task.EXPLAIN))
     commit.jobs.exclude(task=Job.Task.CONTROL).cancel()
+    for job in explaining:  # a later commit's explanation may have waited for this one as its base
+        conclude(job)
     if not commit.builds or stopped - set(
         commit.runs.filter(is_current=True).values_list("build", flat=True)
     ):

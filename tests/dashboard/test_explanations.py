@@ -14,6 +14,7 @@ from dashboard.jobs.explanations import ask_for_explanation
 from dashboard.models import Job, KernelExplanation, Mail
 from dashboard.pipeline import claims
 from dashboard.pipeline.ingest import end_job
+from dashboard.pipeline.job_actions import cancel
 from dashboard.pipeline.stored_reports import store_upload
 from tests.support.figures import explained
 from tests.support.team import BAD, GOOD
@@ -81,6 +82,16 @@ def test_a_base_that_no_longer_builds_leaves_the_head_explained_alone(team):
     row.refresh_from_db()
     assert row.sentence.startswith("The peak of 80 live registers is at k.cu:3")
     assert row.listing.notes == ["The base could not be explained. The build failed."]
+
+
+def test_cancelling_the_base_after_the_head_is_done_leaves_the_head_explained_alone(team):
+    broken(team)
+    row = KernelExplanation.objects.get()
+    Job.objects.filter(pk=row.base_job_id).update(queue="nobody")
+    team.work(can_explain=True)
+    cancel(row.base_job.commit, "a maintainer")
+    row.refresh_from_db()
+    assert row.sentence.startswith("The peak of 80 live registers is at k.cu:3")
 
 
 def test_a_head_that_cannot_be_explained_says_why_and_lets_the_mail_go(team, admin_client):

@@ -1,5 +1,7 @@
 """Patches for the ways in which people write kernels. Each project holds many, since they share their rebuilds."""
 
+from collectors.advice.model import Option
+from collectors.advice.wording import explanation
 from tests.collectors.advice.projects import HUNGRY, bounds, config, patched
 from tests.support.command import check
 
@@ -85,6 +87,11 @@ def test_one_patch_fits_each_way_of_declaring_a_kernel(tmp_path, nvcc):
     assert b"__launch_bounds__(512) declared(float* x" in header.read_bytes()
     assert b"#define THREADS 128" in header.read_bytes()
     assert header.read_bytes().count(b"\n") == header.read_bytes().count(b"\r\n")
+
+
+def test_a_register_cap_is_not_explained_as_a_launch_bound():
+    assert "most registers" in explanation(False, Option("register-cap", "__maxnreg__(64)"))
+    assert "largest block" in explanation(False, Option("bound", "__launch_bounds__(1024)"))
 
 
 TEMPLATES = (
