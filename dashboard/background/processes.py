@@ -106,8 +106,6 @@ def _beat() -> None:
 
 
 def _work(queue: Queue) -> None:
-    if queue == "ingest":  # where it shares cores with the web server, a visitor's page comes first
-        os.nice(10)
     WorkController(
         app=app,
         pool_cls=TaskPool,

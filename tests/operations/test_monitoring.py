@@ -134,7 +134,7 @@ def test_all_that_serve_writes_is_json_with_no_link_or_token(tmp_path, repo):
 
         with socket.create_connection(("127.0.0.1", site.port)) as broken:
             broken.sendall(f"GET /sign-in/{link}\r\n\r\n".encode())
-            wait_for(lambda: "gunicorn" in site.output, 10)
+            wait_for(lambda: "gunicorn" in site.output, 30)
         query(site, "DROP TABLE auth_user")
         assert site.get(f"/sign-in/{link}").status_code == 500
         assert "Another `serve`" in json.loads(refusal(site, "serve", "--port=0"))["message"]

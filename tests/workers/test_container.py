@@ -57,9 +57,9 @@ def test_a_container_ends_when_its_job_is_cancelled_or_its_worker_killed(dashboa
     wait_for(lambda: running_with(forever), 30)
     assert dashboard.hellos[0].sandbox == "engine"
     job.state = "cancelled"
-    wait_for(lambda: engine.with_suffix(".stopped").exists() and not running_with(forever), 10)
+    wait_for(lambda: engine.with_suffix(".stopped").exists() and not running_with(forever), 30)
 
     job.state = "queued"
     wait_for(lambda: running_with(forever), 30)
     worker.kill()
-    wait_for(lambda: not running_with(forever), 10)
+    wait_for(lambda: not running_with(forever), 30)

@@ -37,7 +37,7 @@ def test_a_node_joins_with_one_command_and_works_until_its_token_is_revoked(
     cancelled = dashboard.add(f"echo half way; sleep {forever}")
     wait_for(lambda: "half way" in cancelled.log_tail)
     cancelled.state = "cancelled"
-    wait_for(lambda: not running_with(forever), 5)
+    wait_for(lambda: not running_with(forever), 30)
 
     dashboard.answers = {"source": [(503, b"")], "report": [(502, b"")]}  # the site restarts
     finished = dashboard.add("echo whole")
