@@ -39,11 +39,23 @@ def relocated_places(elf: Elf) -> dict[int, Place]:
     places = {}
     try:
         for symbol, _, unit, start in _sequences(elf, dict(elf.named_sections())):
-            if row := next(unit.rows(start, one_sequence=True), None):
+            if row := _opening_row(unit.rows(start, one_sequence=True)):
                 places[symbol] = (_unescaped(unit.files[row[1]]), row[2])
     except _UNREADABLE:
         return {}
     return places
+
+
+def _opening_row(rows: Iterator[_Row]) -> _Row | None:
+    """The function's head, or else the first of its own lines."""
+    first, second = next(rows, None), next(rows, None)
+    if not first or first != second:
+        return first
+    # Where it begins with an inlined call, ptxas gives the callee's line twice, and the head's not at all.
+    own = [row for row in rows if row[2] and not row[3]]
+    if not own or own[-1][1] == first[1]:
+        return first
+    return min((row for row in own if row[1] == own[-1][1]), key=lambda row: row[2])
 
 
 def inlined_frames(elf: Elf, symbols: Collection[int]) -> dict[int, dict[int, tuple[Frame, ...]]]:

@@ -95,6 +95,17 @@ def test_line_information_gives_each_kernels_place(cuda):
     assert places == {"tiled<100>": ("kernels.cu", 2), "deep": ("kernels.cu", 9)}
 
 
+def test_a_kernel_that_begins_with_an_inlined_call_is_placed_in_its_own_file(tmp_path, nvcc):
+    source = """__global__ void early(const float* x, float* y, int n) {
+      cudaTriggerProgrammaticLaunchCompletion();
+      float sum = 0;
+      for (int i = threadIdx.x; i < n; i += 32) sum += x[i];
+      for (int i = threadIdx.x; i < n; i += 32) y[i] = x[i] * sum;
+    }"""
+    (kernel,) = kernels_in(tools.compiled(tmp_path, source, "k.o", nvcc, "-arch=sm_90", "-lineinfo", "-c"))
+    assert kernel.source.endswith(".cu") and 1 <= kernel.line <= 6
+
+
 def test_a_wheel_is_read_down_to_the_objects_of_an_archive_in_it(cuda, tmp_path):
     with zipfile.ZipFile(tmp_path / "k.whl", "w", zipfile.ZIP_DEFLATED) as wheel:
         wheel.writestr("k/__init__.py", "")
