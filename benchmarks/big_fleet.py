@@ -77,7 +77,7 @@ class Fleet:
         while True:
             claim = msgspec.json.decode((await self._call("claim", said)).content, type=Claim)
             await self._call("source", None, claim)
-            self.started += 1
+            self.started += is_first
             ends_at = first_ends_after + self._turn(claim) if is_first else time.monotonic() + BUILD_SECONDS
             await self._build(claim, ends_at)
             is_first = False
@@ -154,10 +154,10 @@ async def _measure(cluster: Cluster, fleet: Fleet, workers: int, seconds: float)
         while fleet.started < workers:
             await asyncio.sleep(1)
         await asyncio.sleep(20)  # until every heartbeat has its final pace
-        with _load_printed(cluster, fleet, f"{workers:,} workers"):
-            await asyncio.sleep(seconds)
-        with _load_printed(cluster, fleet, "The same, and a visitor"):
+        with _load_printed(cluster, fleet, f"{workers:,} workers and a visitor"):
             times = await _visit_overviews(cluster, seconds)
+        with _load_printed(cluster, fleet, "The workers alone"):
+            await asyncio.sleep(seconds)
         print(f"Leases lost: {cluster.rows('SELECT sum(faults) FROM dashboard_job')[0][0]}", flush=True)
         for task in tasks:
             task.cancel()

@@ -19,7 +19,6 @@ from collectors.launches.host_code.terms import (
     binary,
     both,
     negation,
-    symbols_of,
     truth,
 )
 from collectors.launches.host_code.values import Address, Name, Object, Record, Value, as_answer, scalar
@@ -33,7 +32,7 @@ _RESULT = "#returned"
 class Activation:
     def __init__(self, interpreter: "Interpreter", function: Name, flow: Flow) -> None:
         self._interpreter, self._storage = interpreter, interpreter.storage
-        self._function, self._flow = function, flow
+        self._function, self._flow, self._names = function, flow, interpreter.names
         self._values: dict[str, Value] = {}
         self._locals: dict[str, Address] = {}
         self._returns: list[State] = []
@@ -43,7 +42,7 @@ class Activation:
         for parameter, value in zip(self._flow.function.parameters, arguments, strict=False):
             self._values[parameter.name] = value
             if isinstance(value, Term) and self._function in self._interpreter.program.launchers:
-                _name_input(value, parameter.label, is_variable=False)
+                self._names.give(value, parameter.label, is_variable=False)
         dead_ends = self._interpreter.dead_ends
         self._region(self._flow.order[0], State(state.path, state.memory, {}), None)
         if not self._returns:
@@ -100,7 +99,7 @@ class Activation:
             state.carried = {}
             for phi in block.phis:
                 if phi.label and isinstance(value := values.get(phi.name), Term):
-                    _name_input(value, phi.label)
+                    self._names.give(value, phi.label)
         if name in state.deciding:
             state.deciding -= {name}
         for statement in block.statements:
@@ -175,7 +174,7 @@ class Activation:
                 if statement.type and isinstance(value, Symbol):
                     value.declare(statement.type)
                 if statement.label:
-                    _name_input(value, statement.label)
+                    self._names.give(value, statement.label)
             elif statement.type and type(value) is int:
                 value = wrap(value, statement.type)  # an object file gives a global's content as bare bytes
             self._values[statement.name] = value
@@ -191,7 +190,7 @@ class Activation:
         elif type(statement) is ir.Store:
             value = self._evaluate(statement.value, state)
             if isinstance(value, Term) and type(statement.address) is ir.Local:
-                _name_input(value, statement.address.label)
+                self._names.give(value, statement.address.label)
             self._storage.store(
                 state, scalar(self._evaluate(statement.address, state)), value, statement.size
             )
@@ -239,17 +238,3 @@ class Activation:
 
     def _address(self, symbol: str) -> Address:
         return self._storage.address_of(self._interpreter.program.resolve(self._function.unit, symbol))
-
-
-def _name_input(value: Term, label: str, is_variable: bool = True) -> None:
-    """An input goes by the first variable that holds it. A field's name is better than a helper's parameter's."""
-    if value.depth > 6 or not label:
-        return
-    if value.op in ("cast", "?"):
-        for operand in value.operands[value.op == "?" :]:
-            if isinstance(operand, Term) and (
-                value.op == "cast" or len(symbols_of(*value.operands[1:])) == 1
-            ):
-                _name_input(operand, label, is_variable)
-    elif isinstance(value, Symbol) and not value.is_named and (is_variable or value.step is None):
-        value.name, value.is_named = label, True

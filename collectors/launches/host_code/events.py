@@ -34,6 +34,7 @@ class Launched(NamedTuple):
     places: tuple[Place, ...]
     status: Symbol  # what cudaGetLastError then gives
     doubt: str | None = None
+    names: frozenset[tuple[Symbol, str]] = frozenset()  # of the symbols in its sizes, as it was made
 
 
 def sizes_of(launched: Launched) -> Hashable:

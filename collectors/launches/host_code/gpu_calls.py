@@ -19,6 +19,7 @@ from collectors.launches.host_code.terms import (
     choice,
     leaves,
     negation,
+    symbols_of,
     unknown,
 )
 from collectors.launches.host_code.values import Address, Name, Object, Value, scalar
@@ -124,8 +125,9 @@ class GpuCalls:
         callers = [place, *(frame.called_at for frame in reversed(stack))]
         places = tuple(dict.fromkeys(it for it in callers if it and not _RUNTIME_HEADER.search(it.source)))
         doubt = _IN_A_TRY if stack[-1].has_fallback else None
+        names = frozenset((symbol, symbol.name) for symbol in symbols_of(*shape.sizes))
         launches = [
-            Launched(kernel, shape, path, places[:_MAX_PLACES], status, doubt)
+            Launched(kernel, shape, path, places[:_MAX_PLACES], status, doubt, names)
             for kernel, path in self._kernels(function, state.path)
         ]
         earlier = events.launches[-len(launches) :] if launches and self._program.is_large else []

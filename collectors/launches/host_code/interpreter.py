@@ -12,6 +12,7 @@ from collectors.launches.host_code.errors import TooLarge
 from collectors.launches.host_code.events import Events, Tally
 from collectors.launches.host_code.flow import Flow
 from collectors.launches.host_code.holders import Holder, Stores
+from collectors.launches.host_code.input_names import InputNames
 from collectors.launches.host_code.ir import Call
 from collectors.launches.host_code.paths import Path
 from collectors.launches.host_code.queries import Queries
@@ -45,7 +46,7 @@ class Interpreter:
         self.storage = Storage(program, not is_before_main, queries.property, self._initialised)
         self._initialisers: dict[Name, Stores] = {}
         self.calls = Calls(self)
-        self.events = Events()
+        self.events, self.names = Events(), InputNames()
         self.is_too_deep = False
         self.dead_ends = 0  # counts the ways that ended in an exit, a throw or an endless loop
         self.stack: list[Frame] = []
@@ -214,7 +215,8 @@ class Interpreter:
         ):
             return 0
         first = len(self.events.launches)
-        result = self._activate(function, flow, arguments, state, call.place)
+        with self.names.scope():
+            result = self._activate(function, flow, arguments, state, call.place)
         shapes = [it.shape for it in self.events.launches[first:]] if is_plain else []
         self._repeats[key] += bool(shapes) and not any(symbols_of(*it.block, it.shared) for it in shapes)
         return result

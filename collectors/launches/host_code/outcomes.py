@@ -208,6 +208,8 @@ class _Finder:
 
     def _found(self, launched: Launched) -> Iterator[Found]:
         shape, path = launched.shape, self._with_refused_opt_ins(launched)
+        for symbol, name in launched.names:
+            symbol.name = name
         place = (launched.kernel, launched.places[:2])
         self._solved[place] += bool(symbols_of(*shape.sizes))
         if path and (self._solved[place] > _MAX_SOLVED or path.effort.is_used_up):
@@ -261,7 +263,9 @@ class _Finder:
 
     def _limits_of(self, shape: Shape, path: Path, measure: Measure) -> tuple[InputLimit, ...]:
         assert self._queries.device
-        key = (measure._replace(axes=None), *related(path, symbols_of(measure.term)))
+        symbols = symbols_of(measure.term)
+        names = frozenset((symbol, symbol.name) for symbol in symbols)
+        key = (measure._replace(axes=None), names, *related(path, symbols))
         if key not in self._limits:
             self._limits[key] = tuple(limits_of(shape, path, measure, self._queries.device, self._events))
         return self._limits[key]

@@ -19,6 +19,7 @@ from collectors.launches.host_code.witnesses import doubt_about
 
 _MAX_BLOCKS = 40
 _MAX_SIZE_DEPTH = 80
+_CHUNK = "one input being small while another is large"
 
 
 class Case(NamedTuple):
@@ -140,8 +141,22 @@ def refused_case(shape: Shape, path: Path, measure: Measure) -> Case | None:
     for goal in goals[-4:]:
         if (refused := path.where(goal)) and not isinstance(model := solve(refused), bool):
             launch = _example(shape, refused, measure, Values(model))
-            return Case(launch, doubt_about(refused, model, [term]))
+            is_by_chance = low <= measure.most and _is_a_chunk(term)
+            return Case(launch, doubt_about(refused, model, [term]) or (_CHUNK if is_by_chance else None))
     return None
+
+
+def _is_a_chunk(size: Number) -> bool:
+    """Whether it is such as `min(rows, 2**26 / row_bytes)`. Nobody has chosen that cap, which only tiny rows reach."""
+    terms = [size] if isinstance(size, Term) else []
+    seen = set(terms)
+    for term in terms:
+        if term.op == "/" and isinstance(term.operands[0], int) and term.symbols < terms[0].symbols:
+            return True
+        new = [it for it in term.operands if isinstance(it, Term) and it not in seen]
+        seen.update(new)
+        terms += new
+    return False
 
 
 def _example(shape: Shape, path: Path, measure: Measure, values: Values) -> Launch:

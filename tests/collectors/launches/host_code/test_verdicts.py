@@ -19,6 +19,9 @@ WITH_CLANG = {
     "if_memory_allows": "warns",
     "if_memory_is_vast": "warns",
     "shared_out": "unknown",
+    "in_chunks": "limit rows 65535",
+    "first_word": "limit extent 65535",
+    "second_word": "limit extent 65535",
 }
 FLAGS = {
     "gcc": "",

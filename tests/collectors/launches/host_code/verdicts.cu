@@ -358,3 +358,17 @@ void f7() {
   if (it.totalGlobalMem > (size_t)3 << 30) if_memory_allows<<<1, 512>>>(0);
   if (it.totalGlobalMem > (size_t)1 << 40) if_memory_is_vast<<<1, 512>>>(0);
 }
+
+// Work is cut into chunks of 64 MiB. That is no promise that 67 million rows of one byte will launch.
+KERNEL(in_chunks)  // warns
+void g1(long rows, size_t row_bytes) {
+  in_chunks<<<dim3(1, std::min<long>(rows, std::max(int((1 << 26) / row_bytes), 1))), 64>>>(0);
+}
+
+// Two launchers have their own words for one field.
+KERNEL(first_word)  // limit tokens 65535
+KERNEL(second_word)  // limit channels 65535
+struct Tensor { int op, extent; };
+static void by_tokens(const Tensor* t) { const int tokens = t->extent; first_word<<<dim3(1, tokens), 64>>>(0); }
+static void by_channels(const Tensor* t) { const int channels = t->extent; second_word<<<dim3(1, channels), 64>>>(0); }
+void g2(const Tensor* t) { if (t->op) by_tokens(t); else by_channels(t); }
