@@ -54,11 +54,12 @@ def _plain_names(base: list[Kernel], head: list[Kernel]) -> set[str]:
     """Names on both sides that need no more evidence, as most do: they have no namesake and hold no lambda."""
     namesakes = {it.name for it in (*base, *head) if it.key != it.name}
     shared = {it.name for it in base} & {it.name for it in head}
-    # A search for one character is much the faster.
-    return {name for name in shared - namesakes if not (("'" in name or "$" in name) and _has_lambda(name))}
+    return {name for name in shared - namesakes if not _has_lambda(name)}
 
 
 def _has_lambda(name: str) -> bool:
+    if "'" not in name and "$" not in name:  # a search for one character is much the faster
+        return False
     return "'lambda" in name or "'unnamed" in name or "$_" in name
 
 

@@ -13,6 +13,7 @@ from collectors.checkouts.git import find_commit
 from collectors.facts.launch_site import LaunchSite
 from collectors.launches.host_code.dumps import Dumps
 from collectors.launches.host_code.member_defaults import MemberDefault, member_default
+from collectors.launches.host_code.outcomes import OUT_OF_MEMORY
 from collectors.report import Omissions, Report
 
 _SHORTEST_ID = 7
@@ -67,7 +68,7 @@ def with_kept_sites(
     defaults = find()
     notes = report.notes[earlier:]
     # A lack of memory or of a tool may pass.
-    if report.sites_read_as is not None and not any("memory ran out" in note for note in notes):
+    if report.sites_read_as is not None and not any(OUT_OF_MEMORY in note for note in notes):
         keep(
             cache,
             inputs,

@@ -135,11 +135,8 @@ class _Search:
         # Terms refer to each other in rings, and those of a long run have outlived the young collections.
         if gc.get_count()[1:] != self._collections:
             gc.collect()
-        device, view, self._collections = (
-            self._targets[task.device].device,
-            self._view(task),
-            gc.get_count()[1:],
-        )
+        self._collections = gc.get_count()[1:]
+        device, view = self._targets[task.device].device, self._view(task)
         subject = (repr(device), task.start, task.targets is None, task.is_for_stores)
         try:
             return kept_outcome(

@@ -13,7 +13,7 @@ from collectors.kernels import Kernel
 from collectors.launches.host_code.copies import Copies
 from collectors.launches.host_code.dumps import Dumps
 from collectors.launches.host_code.member_defaults import MemberDefault, member_default
-from collectors.launches.host_code.outcomes import Found
+from collectors.launches.host_code.outcomes import OUT_OF_MEMORY, Found
 from collectors.launches.host_code.program import Program
 from collectors.launches.host_code.search import Target, find_launches
 from collectors.launches.host_code.symbols import is_library_code, registers_kernels
@@ -99,7 +99,7 @@ def _unlaunched(program: Program, copies: Copies) -> list[int]:
 
 def _cause(error: Exception) -> str:
     if isinstance(error, ToolError | MemoryError):
-        return str(error) or "memory ran out"
+        return str(error) or OUT_OF_MEMORY
     return f"its compiler's output is of a form that we do not know ({error!r})"
 
 
